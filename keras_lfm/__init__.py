@@ -1,0 +1,1 @@
+"""Aspect-based sentiment with Local Featuring Modeling, on Keras 3."""

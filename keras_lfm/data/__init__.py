@@ -1,0 +1,1 @@
+"""Labelled texts, and the readers that make them. Nothing here imports Keras."""
