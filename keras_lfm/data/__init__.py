@@ -1,1 +1,6 @@
 """Labelled texts, and the readers that make them. Nothing here imports Keras."""
+
+from keras_lfm.data.examples import Examples
+from keras_lfm.data.reading import examples_from_dicts, read_examples
+
+__all__ = ["Examples", "examples_from_dicts", "read_examples"]
