@@ -1,0 +1,219 @@
+"""The XML of SemEval 2014, 2015 and 2016 and of MAMS, labelled by sentence or by review."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from keras_lfm.classes import NEGATIVE, NEUTRAL, POSITIVE, UNKNOWN
+from keras_lfm.data.examples import Examples, Opinion
+from keras_lfm.errors import DataError
+from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.messages import logger
+
+MAX_DEPTH = 32
+"""The format nests six elements deep."""
+
+_MAX_LISTED_FAULTS = 20
+_OPINION_TAGS = ("aspectcategory", "opinion")
+_POLARITIES = {
+    "positive": POSITIVE,
+    "negative": NEGATIVE,
+    "neutral": NEUTRAL,
+    "conflict": UNKNOWN,
+    "": UNKNOWN,
+}
+# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
+_ENCODING_BY_FIRST_BYTES = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    b"<\0": "utf-16-le",
+    b"\0<": "utf-16-be",
+}
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]{1,40})["']""")
+
+
+class _Record(NamedTuple):
+    """A sentence, or a review where whole reviews are labelled."""
+
+    place: str
+    element: Element
+    text: str
+
+
+def read_semeval(content: bytes, name: str) -> Examples:
+    """Read the labelled sentences or reviews of the file `name`.
+
+    Those with no opinion and repeated ones are kept; only those marked `OutOfScope` are left out.
+    An aspect marked `conflict`, or given two polarities or none, is unknown.
+    """
+    records = _read_records(content, name)
+    in_scope = [r for r in records if r.element.get("outofscope", "").casefold() != "true"]
+    faults: list[str] = []
+    opinions = [list(_opinions(record, faults)) for record in in_scope]
+    _raise_faults(faults, name)
+    if not any(opinions):
+        raise DataError(
+            f"{name} holds no aspect categories. Label its sentences with elements such as "
+            '<Opinion category="food" polarity="positive"/> or <aspectCategory .../>; '
+            "<aspectTerm> elements alone name no category."
+        )
+    if left_out := len(records) - len(in_scope):
+        logger.info("%s: left out %d of %d texts, marked OutOfScope.", name, left_out, len(records))
+    if bare := sum(not e.get("polarity") for r in in_scope for e in _opinion_elements(r.element)):
+        logger.warning("%s: opinions with no polarity are read as unknown. Found %d.", name, bare)
+    return Examples.from_opinions([record.text for record in in_scope], opinions)
+
+
+def read_semeval_texts(content: bytes, name: str) -> list[str]:
+    """Read every sentence or review of the file `name`, whatever its labels."""
+    return [record.text for record in _read_records(content, name)]
+
+
+def _read_records(content: bytes, name: str) -> list[_Record]:
+    root = _parse(_decode(content, name), name)
+    by_review = any(review.find("opinions") is not None for review in root.iter("review"))
+    tag = "review" if by_review else "sentence"
+    faults: list[str] = []
+    records = []
+    for number, element in enumerate(root.iter(tag), 1):
+        place = _place(element, number)
+        records.append(_Record(place, element, _text(element, place, faults)))
+    if not records:
+        raise DataError(
+            f"{name} holds no <sentence> elements. XML must be laid out as SemEval's is; "
+            "save other data as a table, such as CSV."
+        )
+    _raise_faults(faults, name)
+    if _count_contents(root) != sum(_count_contents(record.element) for record in records):
+        raise DataError(f"{name} has a text or an opinion outside any <{tag}>. Move it into one.")
+    return records
+
+
+def _text(element: Element, place: str, faults: list[str]) -> str:
+    sentences = [sentence.findall("text") for sentence in element.iter("sentence")]
+    text = " ".join("".join(part.itertext()).strip() for part in element.iter("text"))
+    if element.find(f".//{element.tag}") is not None:
+        faults.append(f"{place} holds another <{element.tag}>. Close each before the next.")
+    elif not sentences or any(len(parts) != 1 for parts in sentences):
+        faults.append(f"{place} needs exactly one <text> in each <sentence>.")
+    elif len(text) > MAX_TEXT_CHARACTERS:
+        faults.append(
+            f"{place} has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. "
+            "Split it."
+        )
+    return text
+
+
+def _opinions(record: _Record, faults: list[str]) -> Iterator[Opinion]:
+    for element in _opinion_elements(record.element):
+        category, polarity = element.get("category"), element.get("polarity", "")
+        if not category:
+            faults.append(f'{record.place} has an opinion with no category. Add category="...".')
+        elif polarity.casefold() not in _POLARITIES:
+            faults.append(
+                f"{record.place} has the polarity {polarity[:40]!r}. "
+                "Use positive, negative, neutral or conflict."
+            )
+        else:
+            yield category, _POLARITIES[polarity.casefold()]
+
+
+def _opinion_elements(element: Element) -> Iterator[Element]:
+    return (child for child in element.iter() if child.tag in _OPINION_TAGS)
+
+
+def _count_contents(element: Element) -> int:
+    return sum(child.tag in ("text", *_OPINION_TAGS) for child in element.iter())
+
+
+def _place(element: Element, number: int) -> str:
+    identifier = element.get("id") or element.get("rid")
+    return f"{element.tag} {number}" + (f" (id {identifier[:60]!r})" if identifier else "")
+
+
+def _raise_faults(faults: list[str], name: str) -> None:
+    if faults:
+        lines = [f"{name} cannot be read:", *faults[:_MAX_LISTED_FAULTS]]
+        if len(faults) > _MAX_LISTED_FAULTS:
+            lines.append(f"... and {len(faults) - _MAX_LISTED_FAULTS} more.")
+        raise DataError("\n  ".join(lines))
+
+
+def _decode(content: bytes, name: str) -> str:
+    """Editors change a file's encoding and leave its declaration, so that is trusted last."""
+    encodings = [e for start, e in _ENCODING_BY_FIRST_BYTES.items() if content.startswith(start)]
+    if not encodings:
+        encodings = ["utf-8"]
+        if declared := _DECLARED_ENCODING.match(content):
+            encodings.append(declared[1].decode())
+    for encoding in encodings:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            cause = error
+    raise DataError(f"{name} is not in the encoding that it declares ({cause}). Save it as UTF-8.")
+
+
+def _parse(document: str, name: str) -> Element:
+    builder = _Builder()
+    parser = DefusedXMLParser(target=builder, forbid_dtd=True)
+    # XML allows no blank before its declaration, so move the declaration before the blanks.
+    document = re.sub(r"\A(\s+)(<\?xml[^>]*>)", r"\2\1", document.lstrip("\ufeff"))
+    try:
+        parser.feed(document)
+        root: Element = parser.close()
+    except DefusedXmlException:
+        raise DataError(
+            f"{name} has a <!DOCTYPE>, and entities are never expanded. Remove it, and write the "
+            "characters themselves."
+        ) from None
+    except (ParseError, UnicodeError) as error:
+        raise DataError(
+            f"{name} is damaged {builder.place}: {error}. Check that the file is complete, and "
+            "that & and < in a text are written &amp; and &lt;."
+        ) from None
+    except _TooDeepError:
+        raise DataError(
+            f"{name} nests elements more than {MAX_DEPTH} deep, {builder.place}. "
+            "Check that each is closed."
+        ) from None
+    return root
+
+
+class _TooDeepError(Exception):
+    pass
+
+
+class _Builder(TreeBuilder):
+    """Builds a tree of bounded depth, with names in lower case and free of namespaces."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.place = "before its first sentence"
+        self._depth = 0
+        self._sentences = 0
+
+    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise _TooDeepError
+        element = super().start(_plain(tag), {_plain(k): v.strip() for k, v in attrs.items()})
+        if element.tag == "sentence":
+            self._sentences += 1
+            self.place = f"in or after {_place(element, self._sentences)}"
+        return element
+
+    def end(self, tag: str, /) -> Element:
+        self._depth -= 1
+        return super().end(_plain(tag))
+
+
+def _plain(name: str) -> str:
+    return name.rpartition("}")[2].lower()
