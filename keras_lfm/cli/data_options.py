@@ -1,13 +1,40 @@
 """The flags that every command shares for reading data."""
 
 import argparse
+import dataclasses
 
-from keras_lfm.data import Examples, read_examples
+from keras_lfm.data.examples import Examples
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.reading import read_labelled
+from keras_lfm.data.wording import listing
+from keras_lfm.messages import logger
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--text-column", metavar="NAME", help="the column that holds the texts")
+def add_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
+    """Add the flags for reading a file, and those for its labels if it is `labelled`."""
+    add = parser.add_argument_group("reading (detected unless given)").add_argument
+    add("--text-column", metavar="COLUMN", help="the column that holds the texts")
+    add("--sheet", metavar="SHEET", help="the sheet of a workbook, by name or position")
+    add("--encoding", metavar="NAME", help="the encoding of a text file, such as cp1252")
+    if not labelled:
+        return
+    add("--labels", metavar="MAP", help="what codes mean, as in --labels=0=nil,1=positive")
+    add("--aspects", metavar="COLUMN,...", help="the columns to read, if each aspect has one")
+    add("--aspect-column", metavar="COLUMN", help="the aspects, if each has a row of its own")
+    add("--polarity-column", metavar="COLUMN", help="the polarities beside --aspect-column")
+    add("--opinions-column", metavar="COLUMN", help="the column that lists a text's opinions")
+
+
+def options(args: argparse.Namespace) -> ReadOptions:
+    names = (field.name for field in dataclasses.fields(ReadOptions))
+    return ReadOptions(**{name: getattr(args, name, None) for name in names})
 
 
 def read(source: str, args: argparse.Namespace, *, split: str) -> Examples:
-    return read_examples(source, split=split, text_column=args.text_column)
+    """Read labelled texts, and say which columns were passed over."""
+    examples, detected = read_labelled(source, split, options(args))
+    if ignored := detected.get("ignored_columns"):
+        logger.info(
+            "Texts are from column %r. Not used: %s.", detected["text_column"], listing(ignored, 8)
+        )
+    return examples

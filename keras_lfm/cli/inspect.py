@@ -1,19 +1,96 @@
 """Show how a file is read, and count its labels."""
 
 import argparse
+import json
+from typing import Any
 
 from keras_lfm.cli import data_options
-from keras_lfm.data import Examples
+from keras_lfm.data import Examples, summary
+from keras_lfm.data.reading import read_labelled
+from keras_lfm.data.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a file or a dataset name")
+    parser.add_argument("data", metavar="DATA", help="a file, a dataset's name, or - for stdin")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
     data_options.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    print(short_summary(data_options.read(args.data, args, split="train")))
+    examples, detected = read_labelled(args.data, "train", data_options.options(args))
+    facts = summary.summarize(examples) | {"detected": detected}
+    print(json.dumps(facts) if args.json else _full_summary(facts))
 
 
 def short_summary(examples: Examples) -> str:
-    return f"{len(examples):,} texts; aspects: {', '.join(examples.aspects)}"
+    """The number of texts, and how many of them give each aspect a polarity."""
+    counts = [
+        f"{aspect} {n['positive'] + n['negative'] + n['neutral']:,}"
+        for aspect, n in summary.count_labels(examples).items()
+    ]
+    lines = [
+        f"{counted(len(examples), 'text')}, {counted(len(counts), 'aspect')}. "
+        f"Opinions: {_first_few(counts)}.",
+        *_few_labels(summary.aspects_with_few_labels(examples)),
+    ]
+    return "\n".join(lines)
+
+
+def _full_summary(facts: dict[str, Any]) -> str:
+    detected = [
+        f"{key.replace('_', ' ').capitalize() + ':':<17}{_show(key, value)}"
+        for key, value in facts["detected"].items()
+        if value
+    ]
+    lengths = facts["characters"]
+    return "\n".join(
+        [
+            *detected,
+            "",
+            *_count_table(facts["aspects"]),
+            "",
+            f"{counted(facts['texts'], 'text')}, of which "
+            f"{facts['texts_without_opinions']:,} mention no aspect.",
+            f"Duplicates: {facts['duplicates']:,}. Training merges them, and their "
+            f"{counted(facts['disputed_labels'], 'disputed label')} become unknown."
+            if facts["duplicates"]
+            else "No duplicates.",
+            f"Characters a text: {lengths['min']:,} to {lengths['max']:,}, median "
+            f"{lengths['median']:,}, 95% within {lengths['p95']:,}.",
+            *_few_labels(facts["aspects_with_few_labels"]),
+        ]
+    )
+
+
+def _count_table(aspects: dict[str, dict[str, int]]) -> list[str]:
+    from rich.cells import cell_len, set_cell_size  # Chinese characters are two cells wide.
+
+    rows = [["aspect", *next(iter(aspects.values()), ())]]
+    rows += [[_printable(name), *(f"{n:,}" for n in ns.values())] for name, ns in aspects.items()]
+    width = max(cell_len(row[0]) for row in rows)
+    return [
+        set_cell_size(name, width) + "".join(cell.rjust(10) for cell in cells)
+        for name, *cells in rows
+    ]
+
+
+def _few_labels(aspects: list[str]) -> list[str]:
+    if not aspects:
+        return []
+    return [f"Too few opinions to learn well (under {summary.FEW_LABELS}): {_first_few(aspects)}."]
+
+
+def _show(key: str, value: Any) -> str:
+    if isinstance(value, list):
+        return _first_few(value)
+    return repr(value) if key == "delimiter" else _printable(str(value))
+
+
+def _first_few(items: list[str], most: int = 12) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(_printable, items[:most])) + rest
+
+
+def _printable(text: str) -> str:
+    """`text` without the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,46 +1,149 @@
-"""From whatever a user has to `Examples`."""
+"""From whatever a user has to `Examples`: first its container, then its layout."""
 
-import csv
-import io
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import os
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from keras_lfm.classes import CLASSES, UNKNOWN
+from keras_lfm.data import containers, layouts, names, sources
+from keras_lfm.data.bad_cells import BadCells
+from keras_lfm.data.containers import compression, frames
 from keras_lfm.data.examples import Examples
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.table import Table
+from keras_lfm.data.texts import find_text_column, read_texts
+from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
+from keras_lfm.messages import logger
 
-_LABELS = {name: label for label, name in enumerate(CLASSES)} | {"": 0, "?": -1, "conflict": -1}
+
+def read_examples(
+    source: Any,
+    *,
+    split: str = "train",
+    text_column: str | None = None,
+    labels: Mapping[Any, str] | str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    aspects: Sequence[str] | str | None = None,
+    aspect_column: str | None = None,
+    polarity_column: str | None = None,
+    opinions_column: str | None = None,
+) -> Examples:
+    """Read labelled texts. The container, the layout and the columns are detected.
+
+    Every record is kept, repeated texts too, except that a table with a row per text and aspect
+    is grouped by text. Columns and sheets are given by name, or by position counted from 1.
+
+    Args:
+        source: A path, "-" for standard input, a dataset's name, a pandas DataFrame, a Hugging
+            Face dataset or a `tf.data.Dataset`.
+        split: The split of a dataset whose name does not end in ":SPLIT".
+        text_column: The column that holds the texts.
+        labels: What the source's own codes or words mean, as `{0: "nil", 1: "positive"}` or
+            as "0=nil,1=positive".
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file.
+        aspects: The columns to read, where each aspect has one.
+        aspect_column: The column of aspects, where each text has a row per aspect.
+        polarity_column: The column of polarities that goes with `aspect_column`.
+        opinions_column: The column to read, where one cell lists all of a text's opinions.
+
+    Raises:
+        DataError: If the source cannot be read, or could be read in more than one way.
+    """
+    options = ReadOptions(
+        text_column=text_column,
+        sheet=sheet,
+        encoding=encoding,
+        labels=labels,
+        aspects=aspects,
+        aspect_column=aspect_column,
+        polarity_column=polarity_column,
+        opinions_column=opinions_column,
+    )
+    return read_labelled(source, split, options)[0]
 
 
-def read_examples(source: Any, *, split: str = "train", text_column: str | None = None) -> Examples:
-    """Read SemEval XML, or a CSV file with a column per aspect, by path or dataset name."""
-    from keras_lfm.data import catalogue, semeval
+def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Examples, dict[str, Any]]:
+    """The examples, and the facts about how they were found."""
+    if _is_tf_dataset(source):
+        from keras_lfm.data.tfds import examples_from_dataset
 
-    if Path(source).is_file():
-        name, content = str(source), Path(source).read_bytes()
-    elif catalogue.is_dataset_name(str(source)):
-        name, content = catalogue.fetch(str(source), split)
+        return examples_from_dataset(source), {"container": "tf.data.Dataset"}
+    if isinstance(source, str | os.PathLike):
+        name, content = _fetch(source, split)
+        if containers.is_xml(content, name):
+            from keras_lfm.data.semeval import read_semeval
+
+            return read_semeval(content, name), {"container": "XML", "layout": "SemEval"}
+        tables = containers.read_tables(content, name, options)
+        del content
+        table = _choose(tables, name, lambda table: _has_labels(table, options))
     else:
-        raise DataError(f"There is no file or dataset named {str(source)!r}.")
-    if content.lstrip().startswith(b"<"):
-        return semeval.read_semeval(content, name)
-    header, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
-    text = header.index(text_column or "text")
-    aspects = [i for i in range(len(header)) if i != text]
-    labels = np.array([[_label(row[i]) for i in aspects] for row in rows])
-    return Examples([row[text] for row in rows], tuple(header[i] for i in aspects), labels, UNKNOWN)
+        table = frames.read_table(source, split)
+    examples, facts = layouts.read_table(table, options)
+    return examples, table.detected | facts
 
 
-def examples_from_dicts(texts: Sequence[str], dicts: Sequence[Mapping[str, str]]) -> Examples:
-    """Pair each text with its `{aspect: polarity}`."""
-    opinions = [[(aspect, _label(word)) for aspect, word in each.items()] for each in dicts]
-    return Examples.from_opinions(texts, opinions)
+def read_unlabelled(
+    source: str | os.PathLike[str], split: str, options: ReadOptions
+) -> tuple[Table, list[str]]:
+    """Every row as it is, and each row's text, which is empty where the row has none."""
+    name, content = _fetch(source, split)
+    if containers.is_xml(content, name):
+        from keras_lfm.data.semeval import read_semeval_texts
+
+        cells = read_semeval_texts(content, name)
+        table = Table(name, ["text"], [cells], range(1, len(cells) + 1), "sentence")
+    else:
+        tables = containers.read_tables(content, name, options)
+        table = _choose(tables, name, lambda table: _names_its_texts(table, options))
+    column = find_text_column(table, options.text_column)
+    if options.text_column is None and not names.is_plain_text_name(table.header[column]):
+        logger.info("Reading the texts from column %s.", quote(table.title(column)))
+    bad = BadCells(table)
+    texts = read_texts(table, column, bad)
+    bad.raise_if_any()
+    return table, texts
 
 
-def _label(word: str) -> int:
-    if word.strip().lower() not in _LABELS:
-        raise DataError(f"{word!r} is no known label.")
-    return _LABELS[word.strip().lower()]
+def _fetch(source: str | os.PathLike[str], split: str) -> tuple[str, bytes]:
+    name, content = sources.fetch(source, split)
+    return name, compression.unpack(content, name)
+
+
+def _choose(tables: list[Table], name: str, is_suitable: Callable[[Table], bool]) -> Table:
+    """The only table, or the only suitable sheet of a workbook."""
+    if len(tables) > 1:
+        suitable = list(filter(is_suitable, tables))
+        if len(suitable) != 1:
+            sheets = listing(table.detected["sheet"] for table in suitable or tables)
+            raise DataError(f"{name} has several sheets. Choose with --sheet, one of: {sheets}.")
+        tables = suitable
+        logger.info("Reading %s.", tables[0].name)
+    for warning in tables[0].warnings:
+        logger.warning("%s", warning)
+    return tables[0]
+
+
+def _has_labels(table: Table, options: ReadOptions) -> bool:
+    try:
+        return layouts.find_layout(table, options) is not None
+    except DataError:
+        return _names_its_texts(table, options)
+
+
+def _names_its_texts(table: Table, options: ReadOptions) -> bool:
+    if options.text_column is None:
+        return any(map(names.is_text_name, table.header))
+    try:
+        table.find(options.text_column)
+    except DataError:
+        return False
+    return True
+
+
+def _is_tf_dataset(source: Any) -> bool:
+    return any(
+        kind.__module__.startswith("tensorflow.python.data") for kind in type(source).__mro__
+    )

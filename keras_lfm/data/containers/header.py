@@ -1,0 +1,106 @@
+"""Finding the header among a sheet's first rows, below any titles."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from keras_lfm.data import names
+from keras_lfm.data.examples import match_key
+from keras_lfm.data.labels import is_polarity_word
+from keras_lfm.data.limits import check_cell_count
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.wording import quote
+from keras_lfm.errors import DataError
+
+Row = Sequence[Any]
+
+_ROWS_SEARCHED = 30
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
+_OPINIONS = re.compile(
+    r"^-?\d+,-?\d+ \S+ \d |\w['\"]?[#:=,] ?['\"]?(positive|negative|neutral)\b['\"]?([;,|)}\]]|$)",
+    re.IGNORECASE,
+)
+
+
+def table_from_rows(
+    rows: Sequence[Row], numbers: Sequence[int], name: str, options: ReadOptions
+) -> Table:
+    """A table of the rows below the header, or of all rows if there is no header."""
+    top = _find_header(rows, name, options)
+    start = 0 if top is None else top + 1
+    width = max(map(len, rows[top:]), default=0)
+    check_cell_count(len(rows), width, name)
+    header = [] if top is None else [cell_text(cell) for cell in rows[top]]
+    body = rows[start:]
+    table = Table(
+        name,
+        header + [""] * (width - len(header)),
+        [[row[i] if i < len(row) else None for row in body] for i in range(width)],
+        numbers[start:],
+        detected={"header_row": None if top is None else numbers[top]},
+    )
+    if top and any(map(filled_cells, rows[:top])):
+        return table.with_warning(
+            f"Row {numbers[top]} of {name} was taken as the header; the rows above it are skipped."
+        )
+    return table
+
+
+def filled_cells(row: Row) -> list[str]:
+    return [text for cell in row if (text := cell_text(cell).strip())]
+
+
+def names_texts(cell: str, options: ReadOptions) -> bool:
+    """Whether a cell is what the user, or common usage, calls the column of texts."""
+    wanted = options.text_column
+    return names.is_plain_text_name(cell) or (
+        wanted is not None and not str(wanted).isdigit() and match_key(cell) == match_key(wanted)
+    )
+
+
+def holds_labels(cells: Sequence[str]) -> bool:
+    return any(is_polarity_word(cell) or _OPINIONS.search(cell) for cell in cells)
+
+
+def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | None:
+    filled = ((index, cells) for index, row in enumerate(rows) if (cells := filled_cells(row)))
+    first = dict(itertools.islice(filled, _ROWS_SEARCHED))
+    if not first:
+        return None
+    width = max(map(len, first.values()))
+    if width == 1:
+        return _header_of_single_column(first, name, options)
+
+    def is_named(index: int) -> bool:
+        return len(first[index]) > 1 and any(names_texts(cell, options) for cell in first[index])
+
+    candidates: list[int] = []
+    for index, cells in first.items():
+        has_numbers = any(map(_NUMBER_OR_DATE.fullmatch, cells))
+        is_data = holds_labels(cells) or (has_numbers and len(cells) > max(2, width - 2))
+        if is_data and (any(len(first[i]) > 1 for i in candidates) or not is_named(index)):
+            break
+        if is_named(index) or not has_numbers:
+            candidates.append(index)
+    if named := [index for index in candidates if is_named(index)]:
+        return max(named, key=lambda index: len(first[index]))
+    widest = max(candidates, key=lambda index: len(first[index]), default=None)
+    # A row of data is no header, however wide, if as wide a row with numbers came before it.
+    if widest is None or any(len(first[i]) >= len(first[widest]) > 2 for i in first if i < widest):
+        return None
+    return widest
+
+
+def _header_of_single_column(first: dict[int, list[str]], name: str, options: ReadOptions) -> int:
+    for index, (cell,) in itertools.islice(first.items(), 5):
+        if names_texts(cell, options):
+            return index
+    index, (cell,) = next(iter(first.items()))
+    if names.is_text_name(cell) or cell.isidentifier():
+        return index
+    raise DataError(
+        f"Cannot tell whether {quote(cell)}, the first row of {name}, is a header or a text. "
+        "If it is a header, give it as --text-column. If not, add a row above it that says: text"
+    )

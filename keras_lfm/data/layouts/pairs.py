@@ -1,0 +1,199 @@
+"""The (aspect, label word) pairs in one cell, whatever its brackets and separators."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from keras_lfm.classes import NIL
+from keras_lfm.data import names
+from keras_lfm.data.containers.json_records import is_too_deep, without_repeated_keys
+from keras_lfm.data.labels import (
+    POLARITIES,
+    LabelMap,
+    is_code,
+    is_polarity_word,
+    likely_meaning,
+)
+from keras_lfm.data.limits import MAX_NESTING
+from keras_lfm.data.table import cell_text
+from keras_lfm.data.wording import quote
+
+Pair = tuple[str, str]
+
+NO_POLARITY = "?"
+"""The label word of an aspect that is named without one."""
+
+# (aspect, polarity) positions to try in a tuple of each length. Triples are (target, category,
+# polarity) or (category, polarity, target); quadruples have an opinion too.
+_POSITIONS = {2: [(0, 1), (1, 0)], 3: [(1, 2), (0, 1)], 4: [(1, 2), (1, 3)]}
+_QUOTES = " \t\r\n'\"‘’“”"
+_GROUP = re.compile(r'[(\[{<]((?:"[^"]{0,500}"|[^()\[\]{}<>"])*+)[)\]}>]')
+_FIELD = re.compile(r'(?:"[^"]{0,500}"|[^,])+')
+_WEAK_SEPARATOR = re.compile(r"[\s#/_>(\[-]")
+_FULL_WIDTH = str.maketrans("（）［］｛｝，；：＃、", "()[]{},;:#,")
+_LONGEST_PAIR = 300
+
+
+class UnreadableCellError(ValueError):
+    """What is wrong with one cell."""
+
+
+def parse(cell: Any, labels: LabelMap) -> list[Pair]:
+    """The pairs in a string, or in the lists and objects of JSON, Parquet and Python."""
+    if is_too_deep(cell):
+        raise UnreadableCellError(f"nested more than {MAX_NESTING} levels deep")
+    pairs = [(names.aspect_name(aspect), word) for aspect, word in _pairs(cell, labels)]
+    for aspect, word in pairs:
+        if aspect.casefold() in ("", "null"):
+            raise UnreadableCellError(f"no aspect for the label {quote(word)}")
+    return pairs
+
+
+def _pairs(value: Any, labels: LabelMap) -> Iterator[Pair]:
+    if isinstance(value, dict):
+        yield from _from_object(value)
+    elif isinstance(value, list | tuple):
+        if all(not isinstance(item, dict | list | tuple) for item in value):
+            fields = [cell_text(item) for item in value]
+            if pair := _from_tuple(fields, labels):
+                yield pair
+                return
+            if len(fields) > 1 and any(_is_bare(field) for field in fields):
+                yield from _from_fields(fields, labels)
+                return
+        for item in value:
+            yield from _pairs(item, labels)
+    else:
+        yield from _from_string(cell_text(value).strip(), labels)
+
+
+def _from_object(fields: dict[Any, Any]) -> Iterator[Pair]:
+    polarity = next((key for key in fields if names.is_polarity_name(str(key))), None)
+    aspects = [key for key in fields if names.is_aspect_name(str(key))]
+    aspects = [key for key in aspects if names.is_category_name(str(key))] or aspects
+    if polarity is not None and not aspects:
+        aspects = [key for key in ("name", "label") if key in fields and key != polarity]
+    if polarity is None:
+        for aspect, value in fields.items():
+            if isinstance(value, dict):
+                value = next((v for k, v in value.items() if names.is_polarity_name(str(k))), value)
+            words = value if isinstance(value, list) else [value]
+            yield from ((cell_text(aspect), cell_text(word)) for word in words)
+    elif len(aspects) != 1:
+        raise UnreadableCellError(f"an object needs one field named aspect beside {polarity!r}")
+    elif isinstance(aspect := fields[aspects[0]], list):
+        words = fields[polarity]
+        if not isinstance(words, list) or len(words) != len(aspect):
+            raise UnreadableCellError("the lists of aspects and polarities differ in length")
+        yield from zip(map(cell_text, aspect), map(cell_text, words), strict=True)
+    else:
+        yield cell_text(aspect), cell_text(fields[polarity])
+
+
+def _from_tuple(fields: Sequence[str], labels: LabelMap) -> Pair | None:
+    """The one opinion in two to four fields, if that is what they are."""
+    if len(fields) == 4 and _is_label(fields[1], labels):
+        return None  # Two pairs in a row.
+    positions = _POSITIONS.get(len(fields), [])
+    for test in (
+        lambda word: labels.get(word) in POLARITIES,
+        lambda word: _is_label(word, labels),
+        likely_meaning,
+    ):
+        for aspect, polarity in positions:
+            if test(fields[polarity]) and not _split_pair(fields[aspect], labels, codes=False):
+                return fields[aspect], fields[polarity]
+    return None
+
+
+def _from_string(text: str, labels: LabelMap) -> Iterator[Pair]:
+    if not text or text == "-" or labels.get(text) == NIL:
+        return
+    if text[0] in "[{(" and (value := _literal(text)) is not None:
+        if is_too_deep(value):
+            raise UnreadableCellError(f"nested more than {MAX_NESTING} levels deep")
+        yield from _pairs(value, labels)
+        return
+    text = text.translate(_FULL_WIDTH)
+    is_all_groups = not re.search(r"\w", _GROUP.sub("", text))
+    for group in (_GROUP.findall(text) if is_all_groups else None) or [text]:
+        for item in re.split(r'[;|\n](?![^"]*"$)' if '"' in group else r"[;|\n]", group):
+            fields = [field.strip(_QUOTES) for field in _FIELD.findall(item) if field.strip()]
+            if pair := _from_tuple(fields, labels):
+                yield pair
+            else:
+                yield from _from_fields(fields, labels)
+
+
+def _literal(text: str) -> Any:
+    """The list, tuple or dict that `text` spells in JSON or Python, or None."""
+    try:
+        value = json.loads(text, object_pairs_hook=without_repeated_keys)
+    except json.JSONDecodeError:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # Of stray backslashes.
+                value = ast.literal_eval(text)
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return None
+    except RecursionError:
+        raise UnreadableCellError(f"nested more than {MAX_NESTING} levels deep") from None
+    except ValueError as error:
+        raise UnreadableCellError(str(error)) from None
+    return value if isinstance(value, list | tuple | dict) else None
+
+
+def _from_fields(fields: Sequence[str], labels: LabelMap) -> Iterator[Pair]:
+    """Fields that are each a whole pair, or that take turns as aspect and label."""
+    position = 0
+    while position < len(fields):
+        field, *following = fields[position : position + 2]
+        position += 1
+        spaced = [_split_pair(part, labels) for part in field.split()]
+        if len(spaced) > 1 and all(spaced):
+            yield from filter(None, spaced)
+        elif following and _is_label(following[0], labels) and not _split_pair(field, labels):
+            yield field, following[0]
+            position += 1
+        elif pair := _split_pair(field, labels):
+            yield pair
+        elif len(fields) == 1 and _is_bare(field) and not _is_label(field, labels):
+            yield field, NO_POLARITY
+        else:
+            raise UnreadableCellError(f"{quote(field)} is not an aspect with a known label")
+
+
+def _split_pair(field: str, labels: LabelMap, *, codes: bool = True) -> Pair | None:
+    """Split "food: positive", "FOOD#QUALITY#neg", "food (positive)" or "food+"."""
+    if len(field) > _LONGEST_PAIR:
+        return None
+    if match := re.fullmatch(r"([^:=]+)[:=]>?([^:=]*)", field):
+        aspect, word = (part.strip(_QUOTES) for part in match.groups())
+        if is_polarity_word(aspect) and not _is_label(word, labels):
+            aspect, word = word, aspect
+        return (aspect, word) if codes or labels.get(word) is not None else None
+    if re.search("[:=]", field):
+        return None
+    for separator in _WEAK_SEPARATOR.finditer(field, 1):
+        aspect = field[: separator.start()].rstrip("-" + _QUOTES)
+        word = field[separator.end() :].strip(")]" + _QUOTES)
+        if is_code(word) and not (codes and separator[0] in "#("):
+            continue  # "room 1" is a name.
+        if word and _is_label(word, labels):
+            return (
+                None if any(map(is_polarity_word, re.split(r"[\W_]", aspect))) else (aspect, word)
+            )
+    if match := re.fullmatch(r"([^+-]*\w)\s*([+-])", field):
+        return match[1], match[2]
+    return None
+
+
+def _is_label(word: str, labels: LabelMap) -> bool:
+    return labels.get(word) is not None or is_code(word)
+
+
+def _is_bare(field: str) -> bool:
+    """Whether `field` is one word, and so cannot be a pair with a slip in its label."""
+    return re.fullmatch(r"[^\W_]+(&[^\W_]+)*", field) is not None

@@ -1,0 +1,88 @@
+"""Which column holds the texts, and the texts in it."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+from keras_lfm.data import names
+from keras_lfm.data.bad_cells import BadCells
+from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.wording import listing
+from keras_lfm.errors import DataError
+from keras_lfm.limits import MAX_TEXT_CHARACTERS
+
+_SAMPLE_ROWS = 500
+_CLEAR_LEAD = 3
+# A letter beside a space, or a script that may do without spaces.
+_PROSE = re.compile(r"[^\W\d] | [^\W\d]|[\u0e00-\ud7ff]")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def find_text_column(table: Table, name: str | None, taken: Collection[int] = ()) -> int:
+    """The column called `name`, or else the one that evidently holds the texts."""
+    if name is not None:
+        return table.find(name)
+    free = [i for i in range(len(table.header)) if i not in taken]
+    prose = {i: _amount_of_prose(table, i) for i in free}
+    plain = [i for i in free if names.name_words(table.header[i]) == ("text",)]
+    named = [i for i in free if names.is_text_name(table.header[i])]
+    if not plain and all(_is_mostly_empty(table, i) for i in named):
+        # A "comment" column with a few remarks in it must not pass for the texts.
+        named += [i for i in free if named and i not in named and prose[i] > prose[named[0]]]
+        if len(named) > 1:
+            raise _unsure(table, named)
+    candidates = plain or named or [i for i in free if prose[i]]
+    candidates = candidates or [i for i in free if _has_letters(table, i)] or free
+    ranked = sorted(candidates, key=lambda i: -prose[i])
+    if len(ranked) == 1 or (ranked and prose[ranked[0]] > _CLEAR_LEAD * prose[ranked[1]]):
+        return ranked[0]
+    raise _unsure(table, candidates)
+
+
+def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:
+    """Each row's text, the same however it was saved. A row without one has an empty string."""
+    texts = []
+    for row, cell in enumerate(table.columns[column]):
+        if isinstance(cell, list | tuple | dict):
+            bad.add(row, column, "a text must be a string, not a list or an object")
+        text = cell_text(cell)
+        if len(text) > MAX_TEXT_CHARACTERS:
+            bad.add(
+                row,
+                column,
+                f"the text has {len(text):,} characters and the limit is "
+                f"{MAX_TEXT_CHARACTERS:,}; shorten or split it",
+            )
+        if not text.isascii():
+            # Exports that cut a text at a fixed length can leave half of an emoji.
+            text = unicodedata.normalize("NFC", _HALF_CHARACTER.sub("\ufffd", text))
+        texts.append(text.replace("\r\n", "\n").strip())
+    return texts
+
+
+def _sample(table: Table, column: int) -> list[str]:
+    step = len(table) // _SAMPLE_ROWS + 1
+    return [cell_text(cell).strip() for cell in table.columns[column][::step]]
+
+
+def _amount_of_prose(table: Table, column: int) -> int:
+    cells = set(_sample(table, column))
+    return sum(len(cell) for cell in cells if _PROSE.search(cell) and cell[0] not in "[{")
+
+
+def _has_letters(table: Table, column: int) -> bool:
+    return any(cell[:1].isalpha() for cell in _sample(table, column))
+
+
+def _is_mostly_empty(table: Table, column: int) -> bool:
+    cells = _sample(table, column)
+    return 2 * cells.count("") > len(cells)
+
+
+def _unsure(table: Table, candidates: list[int]) -> DataError:
+    if not candidates:
+        return DataError(f"{table.name} has no column of texts. It has: {listing(table.titles())}.")
+    return DataError(
+        f"Cannot tell which column of {table.name} holds the texts. "
+        f"Name it with --text-column, one of: {listing(table.titles(candidates))}."
+    )
