@@ -255,6 +255,8 @@ def test_trains_the_network(dataset):
 
 
 @pytest.mark.backend
+# Keras passes torch tensors to np.array, and their __array__ has no copy argument.
+@pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
 def test_trains_the_classifier(folder):
     train = tfds.load("sample", split="train[:64]", data_dir=folder, batch_size=16)
     classifier = keras_lfm.AspectClassifier(
