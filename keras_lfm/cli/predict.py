@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> None:
 
     classifier = keras_lfm.load(args.model)
     distinct = list(dict.fromkeys(filter(None, texts)))
-    answers = dict(zip(distinct, classifier.predict(distinct), strict=True)) | {"": {}}
+    answers = dict(zip(distinct, classifier.predict(distinct), strict=True))
+    answers[""] = {}
     added = {
         PREDICTION_PREFIX + aspect: [answers[text].get(aspect) for text in texts]
         for aspect in classifier.aspects

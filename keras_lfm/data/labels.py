@@ -61,6 +61,7 @@ def is_polarity_word(word: str) -> bool:
     return len(key) > 1 and _SPELLINGS.get(key) in POLARITIES
 
 
+@functools.lru_cache(maxsize=1024)
 def likely_meaning(word: str) -> str | None:
     """The class that a word which is no known label was probably meant to be."""
     key = label_key(word)

@@ -46,15 +46,18 @@ def is_text_name(name: str) -> bool:
     return 0 < len(words) <= 3 and words[-1] in _TEXT
 
 
+@functools.lru_cache(maxsize=1024)
 def is_category_name(name: str) -> bool:
     return not _CATEGORY.isdisjoint(name_words(name)[-1:])
 
 
+@functools.lru_cache(maxsize=1024)
 def is_aspect_name(name: str) -> bool:
     words = name_words(name.lower().removesuffix("name"))
     return is_category_name(name) or not _ASPECT.isdisjoint(words[-1:])
 
 
+@functools.lru_cache(maxsize=1024)
 def is_polarity_name(name: str) -> bool:
     """True of "polarity" and "aspect sentiment", but not of "food sentiment"."""
     words = set(name_words(name))
@@ -69,6 +72,7 @@ def is_bookkeeping_name(name: str) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def aspect_name(name: str) -> str:
     """An aspect's name in one Unicode form, without stray spaces."""
     whole = name.encode(errors="replace").decode()

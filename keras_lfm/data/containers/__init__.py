@@ -10,7 +10,7 @@ from keras_lfm.data.table import Table
 from keras_lfm.errors import DataError
 
 _XML_START = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*<(\?xml|!|(sentences|reviews)[\s>/])", re.I)
-_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\["])')
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*([{\[]|"(?:[^"\\]|\\.)*+"\s*[,\]]))')
 
 
 def is_xml(content: bytes, name: str) -> bool:

@@ -70,6 +70,8 @@ def _guess_code_page(content: bytes, name: str) -> str:
     sample = telling[: telling.find(b"\n", _SAMPLE_BYTES) + 1 or None]
     if _is_western(sample.decode("cp1252", "replace")):
         encoding = "cp1252"
+    elif _is_japanese(sample.decode("cp932", "replace")):
+        encoding = "cp932"
     else:
         import charset_normalizer
 
@@ -99,6 +101,11 @@ def _is_western(text: str) -> bool:
     # A loanword or a name from another Western language is no evidence against it.
     unlikely = sum(c in "ðýþÿøìšž" for c in letters) if strays else 0
     return 10 * (symbols_in_words + runs + unlikely) <= len(letters)
+
+
+def _is_japanese(text: str) -> bool:
+    """Whether Shift JIS gives hiragana. Detectors often take its bytes for Korean."""
+    return 4 * len(re.findall("[\u3041-\u3096]", text)) > sum(not c.isascii() for c in text)
 
 
 def _is_binary(text: str) -> bool:

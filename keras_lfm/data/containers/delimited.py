@@ -17,6 +17,8 @@ from keras_lfm.errors import DataError
 
 _DELIMITERS = "\t,;|"
 _EXCEL_HINT = re.compile(r'"?sep=([\t,;|])"?[ \t]*(\r\n?|\n)', re.IGNORECASE)
+# A cell that opens with a quotation mark and does not close with one before a tab or line end.
+_STRAY_QUOTE = re.compile(r'(?<![^\t\r\n])"(?:[^"\t\r\n]|"")*+(?!" *(?:[\t\r\n]|$))')
 _SAMPLE_ROWS = 100
 
 
@@ -28,25 +30,34 @@ def find_delimiter(text: str, options: ReadOptions, *, is_table: bool) -> str | 
     """
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
-    scores = {}
-    for delimiter in _DELIMITERS:
-        rows = _sample(text, delimiter)
-        split = [row for row in rows if len(row) > 1]
-        if not split:
-            continue
-        width, count = Counter(map(len, split)).most_common(1)[0]
-        regular = count / len(rows)
-        named = any(header.names_texts(cell, options) for row in split[:10] for cell in row)
-        labelled = 2 * sum(header.holds_labels(row[1:]) for row in split) >= len(rows)
-        if named and (is_table or regular > 0.5):
-            scores[delimiter] = (2, regular, width)
-        elif starts_with_text_name(text, options) and not labelled:
-            continue
-        elif delimiter == "\t" and len(rows[0]) > 1 and (labelled or regular == 1):
-            scores[delimiter] = (1, 1, width)
-        elif (is_table or labelled) and regular > 0.5:
-            scores[delimiter] = (0, regular, width)
+    scores = {
+        delimiter: score
+        for delimiter in _DELIMITERS
+        if (score := _evidence(text, delimiter, options, is_table))
+    }
     return max(scores, key=scores.__getitem__, default=None)
+
+
+def _evidence(
+    text: str, delimiter: str, options: ReadOptions, is_table: bool
+) -> tuple[int, float, int] | None:
+    """A rank for `delimiter`: the kind of evidence, the share of regular rows, their width."""
+    rows = _sample(text, delimiter)
+    split = [row for row in rows if len(row) > 1]
+    if not split:
+        return None
+    width, count = Counter(map(len, split)).most_common(1)[0]
+    regular = count / len(rows)
+    named = any(header.names_texts(cell, options) for row in split[:10] for cell in row)
+    labelled = 2 * sum(header.holds_labels(row[1:]) for row in split) >= len(split)
+    is_punctuation = not labelled and _has_spaces_after_delimiters(text, delimiter)
+    if named and (is_table or (regular > 0.5 and not is_punctuation)):
+        return 2, regular, width
+    if is_punctuation or (starts_with_text_name(text, options) and not labelled):
+        return None
+    if delimiter == "\t" and len(rows[0]) > 1 and (labelled or regular == 1):
+        return 1, regular, width
+    return (0, regular, width) if (is_table or labelled) and regular > 0.5 else None
 
 
 def starts_with_text_name(text: str, options: ReadOptions) -> bool:
@@ -96,7 +107,7 @@ def _reader(text: str, delimiter: str, **dialect: Any) -> Iterator[list[str]]:
 
 
 def _sample(text: str, delimiter: str) -> list[list[str]]:
-    quoting = csv.QUOTE_NONE if _is_unquoted_tsv(text[: 2**16], delimiter) else csv.QUOTE_MINIMAL
+    quoting = _quoting("".join(itertools.islice(split_lines(text), _SAMPLE_ROWS)), delimiter)
     reader = _reader(text, delimiter, skipinitialspace=True, quoting=quoting)
     rows = []
     try:
@@ -108,12 +119,18 @@ def _sample(text: str, delimiter: str) -> list[list[str]]:
 
 
 def _parse(text: str, name: str, delimiter: str) -> list[list[str]]:
-    quoting = csv.QUOTE_NONE if _is_unquoted_tsv(text, delimiter) else csv.QUOTE_MINIMAL
-    spaced = _has_spaces_after_delimiters(text, delimiter)
-    rows = []
+    dialect = {
+        "quoting": _quoting(text, delimiter),
+        "skipinitialspace": _has_spaces_after_delimiters(text, delimiter),
+    }
+    # Only a strict reader notices a quotation mark that swallows the following rows. But it also
+    # refuses spaces after a closing one, so it is not shown those.
+    tidy = re.sub(f'" +(?=[{delimiter}\\r\\n]|$)', '"', text)
+    rows: list[list[str]] = []
     try:
-        for row in _reader(text, delimiter, strict=True, skipinitialspace=spaced, quoting=quoting):
+        for row in _reader(tidy, delimiter, strict=True, **dialect):
             rows.append(row)
+        return rows if len(tidy) == len(text) else list(_reader(text, delimiter, **dialect))
     except csv.Error as error:
         if "field limit" in str(error):
             raise DataError(
@@ -121,27 +138,17 @@ def _parse(text: str, name: str, delimiter: str) -> list[list[str]]:
                 f"{MAX_CELL_CHARACTERS:,} characters. Shorten it, or close its quotation mark."
             ) from None
         raise _bad_quotes(name, len(rows) + 1) from None
-    return rows
 
 
-def _is_unquoted_tsv(text: str, delimiter: str) -> bool:
-    """Whether this is a TSV file with a record a line, in which quotation marks are just text."""
-    if delimiter != "\t" or '"' not in text:
-        return False
-    opens_without_closing = re.search(r'(?m)(^|\t)"(?:[^"\t\r\n]|"")*+(?!"(\t|\r|$))', text)
-    return (
-        bool(opens_without_closing)
-        and all("\t" in line for line in split_lines(text) if line.strip())
-        and _has_even_tabs(text)
-    )
-
-
-def _has_even_tabs(text: str) -> bool:
-    lines = (line for line in split_lines(text) if line.strip())
-    first = next(lines)
-    if header.holds_labels(first.split("\t")):
-        return True  # Without a header, a line has as many cells as it has opinions.
-    return all(line.count("\t") == first.count("\t") for line in lines if line[-1] in "\r\n")
+def _quoting(text: str, delimiter: str) -> int:
+    """QUOTE_NONE for a TSV file with a record a line, in which quotation marks are just text."""
+    if delimiter != "\t" or '"' not in text or not _STRAY_QUOTE.search(text):
+        return csv.QUOTE_MINIMAL
+    first, *others = filter(str.strip, split_lines(text))
+    tabs = {line.count("\t") for line in (first, *others)}
+    # Without a header, a line may have as many cells as it has opinions.
+    is_regular = len(tabs) == 1 or (0 not in tabs and header.holds_labels(first.split("\t")))
+    return csv.QUOTE_NONE if is_regular else csv.QUOTE_MINIMAL
 
 
 def _has_spaces_after_delimiters(text: str, delimiter: str) -> bool:

@@ -86,7 +86,8 @@ def _cells(sheet: Any, name: str) -> tuple[list[list[Any]], set[tuple[int, int]]
     """The sheet's rows, and the places in them that hold formulas."""
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
     rows: list[list[Any]] = []
-    formulas, width = set(), 0
+    formulas: set[tuple[int, int]] = set()
+    width = 0
     for cells in sheet.iter_rows():
         width = max(width, len(cells))
         check_cell_count(len(rows), width, name)

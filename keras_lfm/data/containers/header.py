@@ -73,24 +73,33 @@ def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | 
     if width == 1:
         return _header_of_single_column(first, name, options)
 
-    def is_named(index: int) -> bool:
-        return len(first[index]) > 1 and any(names_texts(cell, options) for cell in first[index])
-
-    candidates: list[int] = []
+    # Titles and the header come before the first row that is evidently data.
+    named, unnamed = [], []
     for index, cells in first.items():
         has_numbers = any(map(_NUMBER_OR_DATE.fullmatch, cells))
         is_data = holds_labels(cells) or (has_numbers and len(cells) > max(2, width - 2))
-        if is_data and (any(len(first[i]) > 1 for i in candidates) or not is_named(index)):
+        is_named = len(cells) > 1 and any(names_texts(cell, options) for cell in cells)
+        if is_data and (not is_named or any(len(first[i]) > 1 for i in named + unnamed)):
             break
-        if is_named(index) or not has_numbers:
-            candidates.append(index)
-    if named := [index for index in candidates if is_named(index)]:
-        return max(named, key=lambda index: len(first[index]))
-    widest = max(candidates, key=lambda index: len(first[index]), default=None)
-    # A row of data is no header, however wide, if as wide a row with numbers came before it.
-    if widest is None or any(len(first[i]) >= len(first[widest]) > 2 for i in first if i < widest):
-        return None
-    return widest
+        if is_named:
+            named.append(index)
+        elif not has_numbers:
+            unnamed.append(index)
+
+    def has_as_wide_a_row_above(index: int) -> bool:
+        return any(len(first[i]) >= len(first[index]) for i in first if i < index)
+
+    # A cell of data can read "review" too, so such a row must have more to show than that.
+    is_labelled = any(map(holds_labels, first.values()))
+    named = [
+        index
+        for index in named
+        if is_labelled
+        or not has_as_wide_a_row_above(index)
+        or all(map(names.is_bookkeeping_name, first[index]))
+    ]
+    unnamed = [index for index in unnamed if not has_as_wide_a_row_above(index)]
+    return max(named or unnamed, key=lambda index: len(first[index]), default=None)
 
 
 def _header_of_single_column(first: dict[int, list[str]], name: str, options: ReadOptions) -> int:

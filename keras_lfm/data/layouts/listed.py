@@ -97,7 +97,7 @@ def _agree(table: Table, first: int, second: int, labels: LabelMap) -> bool:
     def opinions(cell: object) -> set[pairs.Pair]:
         return {(match_key(a), label_key(word)) for a, word in _try_parse(cell, labels) or ()}
 
-    cells = zip(table.columns[first], table.columns[second], strict=True)
+    cells = set(zip(table.strings(first), table.strings(second), strict=True))
     return all(a == b or opinions(a) == opinions(b) for a, b in cells)
 
 

@@ -137,7 +137,7 @@ def _categorical(columns: Sequence[Column]) -> list[Column]:
 
 def _splits_texts(table: Table, column: int, text_column: int) -> bool:
     """Whether rows that share a text differ in this column, as they would in their aspect."""
-    texts, cells = table.strings(text_column), table.strings(column)
+    texts, cells = (list(map(match_key, table.strings(i))) for i in (text_column, column))
     repeats = len(set(zip(texts, cells, strict=True))) - len(set(texts))
     return repeats > len(table) / 50
 

@@ -35,6 +35,7 @@ _FIELD = re.compile(r'(?:"[^"]{0,500}"|[^,])+')
 _WEAK_SEPARATOR = re.compile(r"[\s#/_>(\[-]")
 _FULL_WIDTH = str.maketrans("（）［］｛｝，；：＃、", "()[]{},;:#,")
 _LONGEST_PAIR = 300
+_TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 
 
 class UnreadableCellError(ValueError):
@@ -44,7 +45,7 @@ class UnreadableCellError(ValueError):
 def parse(cell: Any, labels: LabelMap) -> list[Pair]:
     """The pairs in a string, or in the lists and objects of JSON, Parquet and Python."""
     if is_too_deep(cell):
-        raise UnreadableCellError(f"nested more than {MAX_NESTING} levels deep")
+        raise UnreadableCellError(_TOO_DEEP)
     pairs = [(names.aspect_name(aspect), word) for aspect, word in _pairs(cell, labels)]
     for aspect, word in pairs:
         if aspect.casefold() in ("", "null"):
@@ -113,8 +114,6 @@ def _from_string(text: str, labels: LabelMap) -> Iterator[Pair]:
     if not text or text == "-" or labels.get(text) == NIL:
         return
     if text[0] in "[{(" and (value := _literal(text)) is not None:
-        if is_too_deep(value):
-            raise UnreadableCellError(f"nested more than {MAX_NESTING} levels deep")
         yield from _pairs(value, labels)
         return
     text = text.translate(_FULL_WIDTH)
@@ -131,18 +130,29 @@ def _from_string(text: str, labels: LabelMap) -> Iterator[Pair]:
 def _literal(text: str) -> Any:
     """The list, tuple or dict that `text` spells in JSON or Python, or None."""
     try:
-        value = json.loads(text, object_pairs_hook=without_repeated_keys)
-    except json.JSONDecodeError:
         try:
-            with warnings.catch_warnings(action="ignore"):  # Of stray backslashes.
-                value = ast.literal_eval(text)
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return None
+            value = json.loads(text, object_pairs_hook=without_repeated_keys)
+        except json.JSONDecodeError:
+            value = _python_literal(text)
     except RecursionError:
-        raise UnreadableCellError(f"nested more than {MAX_NESTING} levels deep") from None
+        raise UnreadableCellError(_TOO_DEEP) from None
     except ValueError as error:
         raise UnreadableCellError(str(error)) from None
+    if is_too_deep(value):
+        raise UnreadableCellError(_TOO_DEEP)
     return value if isinstance(value, list | tuple | dict) else None
+
+
+def _python_literal(text: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of stray backslashes.
+            tree = ast.parse(text, mode="eval")
+        value = ast.literal_eval(tree)
+    except (ValueError, TypeError, SyntaxError, MemoryError):
+        return None
+    if isinstance(tree.body, ast.Dict) and len(value) < len(tree.body.keys):
+        raise ValueError("an object has the same key twice")
+    return value
 
 
 def _from_fields(fields: Sequence[str], labels: LabelMap) -> Iterator[Pair]:

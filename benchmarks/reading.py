@@ -1,0 +1,89 @@
+"""Time and peak memory of `read_examples`, to show that both grow in step with the rows.
+
+Each read runs in a process of its own, so that the peak is its own. Linux and macOS only.
+"""
+
+import argparse
+import multiprocessing
+import random
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import keras_lfm
+from keras_lfm.data import writing
+from keras_lfm.data.table import Table
+
+ASPECTS = ("food", "service", "price", "ambience", "location")
+FILES = ("wide.csv", "long.csv", "pairs.csv", "objects.jsonl", "wide.parquet", "wide.xlsx")
+
+
+def records(layout: str, rows: int) -> Iterator[dict[str, Any]]:
+    generator = random.Random(0)
+    words = [f"word{i}" for i in range(1000)]
+    for row in range(rows):
+        record = {"id": row, "text": " ".join(generator.choices(words, k=12))}
+        opinions = {
+            aspect: generator.choice(("positive", "negative", "neutral"))
+            for aspect in generator.sample(ASPECTS, 2)
+        }
+        objects = [{"aspect": aspect, "polarity": word} for aspect, word in opinions.items()]
+        labels: dict[str, dict[str, Any]] = {
+            "wide": {aspect: opinions.get(aspect) for aspect in ASPECTS},
+            "long": objects[0],
+            "pairs": {"labels": "; ".join(map(": ".join, opinions.items()))},
+            "objects": {"opinions": objects},
+        }
+        yield record | labels[layout]
+
+
+def write(path: Path, rows: int) -> None:
+    made = list(records(path.stem, rows))
+    columns = [[record[key] for record in made] for key in made[0]]
+    writing.write_table(Table(path.name, list(made[0]), columns, range(rows)), str(path))
+
+
+def peak_megabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def measure(path: Path) -> tuple[int, float, float]:
+    """Texts read, CPU seconds, and megabytes added to the process's peak."""
+    before, start = peak_megabytes(), time.process_time()
+    examples = keras_lfm.read_examples(path)
+    return len(examples), time.process_time() - start, peak_megabytes() - before
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--files", nargs="+", choices=FILES, default=FILES)
+    args = parser.parse_args()
+    print("| File | Rows | CPU seconds | Peak MB | µs a row | Bytes a row |\n" + "|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.files:
+            for rows in args.rows:
+                path = Path(folder, name)
+                in_new_process(write, path, rows)
+                texts, seconds, megabytes = in_new_process(measure, path)
+                assert texts == rows
+                print(
+                    f"| {name} | {rows:,} | {seconds:.1f} | {megabytes:.0f} "
+                    f"| {seconds * 1e6 / rows:.1f} | {megabytes * 1e6 / rows:.0f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,193 @@
+import csv
+import datetime
+import io
+import json
+import sys
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from openpyxl.utils.escape import unescape
+
+import keras_lfm
+from keras_lfm.cli.main import main
+from keras_lfm.data import read_examples, writing
+from keras_lfm.limits import MAX_TEXT_CHARACTERS
+
+HEADER = ["id", "text", "note"]
+ROWS = [
+    ["007", "Good soup", "=1+1"],
+    ["008", "", "no text"],
+    ["", "", ""],
+    ["1e3", ' Slow,\r\n"very" slow ', "#N/A"],
+    ["007", "Good soup", "lone\rreturn\x07"],
+    ["NA", "Très bien 😀", " "],
+]
+PREDICTED = [["positive", ""], ["", ""], ["", ""], ["", "negative"], ["positive", ""], ["", ""]]
+
+
+class KeywordClassifier:
+    """Answers that can be told apart, which a tiny trained classifier's cannot."""
+
+    aspects = ("food", "service")
+
+    def predict(self, texts):
+        assert all(texts)
+        answers = {"Good": {"food": "positive"}, "Slow": {"service": "negative"}}
+        return [answers.get(text[:4], {}) for text in texts]
+
+
+@pytest.fixture
+def predict(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(vars(keras_lfm), "load", lambda path: KeywordClassifier())
+    with open("in.csv", "w", encoding="utf-8", newline="") as file:  # noqa: PTH123
+        csv.writer(file).writerows([HEADER, *ROWS])
+    return lambda *arguments: main(["predict", "model", *arguments])
+
+
+def csv_rows(text, delimiter=","):
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+
+
+def as_rows(records):
+    return [list(records[0]), *([value or "" for value in each.values()] for each in records)]
+
+
+READERS = {
+    "csv": lambda path: csv_rows(path.read_bytes().decode()),
+    "tsv": lambda path: csv_rows(path.read_bytes().decode(), "\t"),
+    "json": lambda path: as_rows(json.loads(path.read_bytes())),
+    "jsonl": lambda path: as_rows([json.loads(line) for line in path.read_bytes().splitlines()]),
+    "parquet": lambda path: as_rows(pq.read_table(path).to_pylist()),
+    "xlsx": lambda path: [
+        [unescape(value or "") for value in row]
+        for row in openpyxl.load_workbook(path, data_only=True).active.values
+    ],
+}
+
+
+@pytest.mark.parametrize("extension", READERS)
+def test_every_row_and_cell_comes_out_as_it_went_in(predict, tmp_path, capsys, extension):
+    expected = [[*HEADER, "pred_food", "pred_service"]]
+    expected += [row + predicted for row, predicted in zip(ROWS, PREDICTED, strict=True)]
+    assert predict("in.csv", "--out", f"out.{extension}") == 0
+    assert READERS[extension](tmp_path / f"out.{extension}") == expected
+    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", f"out.{extension}"}
+
+    assert predict(f"out.{extension}") == 0
+    header, *rows = csv_rows(capsys.readouterr().out)
+    assert header == [*expected[0], "pred_food_2", "pred_service_2"]
+    assert rows == [row + row[-2:] for row in expected[1:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("in.txt", "Good, hot\n\ntext\nSlow, cold\n", ["Good, hot", "", "text", "Slow, cold"]),
+        ("in.txt", '["Great" place]\n<3 it\n', ['["Great" place]', "<3 it"]),
+        ("in.txt", "Good soup, review\nSlow, cold\n", ["Good soup, review", "Slow, cold"]),
+        ("in.csv", 'Review\nGood, hot\n\n"Slow,\ncold"\n', ["Good, hot", "", "Slow,\ncold"]),
+        (
+            "in.csv",
+            "Meinung\nGood, hot\nSlow, cold\nSo, so\n",
+            ["Good, hot", "Slow, cold", "So, so"],
+        ),
+        ("in.csv", "1,Good soup\n2,Slow staff\n", ["Good soup", "Slow staff"]),
+        ("in.csv", "who,said\nAna,Good hot soup\nBen,review\n", ["Good hot soup", "review"]),
+        ("in.csv", "id,text\n", []),
+        ("in.json", '["Good soup", null]', ["Good soup", ""]),
+        ("in.xml", "<sentences><sentence><text>Good</text></sentence></sentences>", ["Good"]),
+    ],
+)
+def test_files_without_labels(predict, tmp_path, capsys, name, content, texts):
+    (tmp_path / name).write_text(content, newline="")
+    assert predict(name) == 0
+    assert [row[-3] for row in csv_rows(capsys.readouterr().out)[1:]] == texts
+
+
+def test_a_first_row_that_may_be_a_text_is_not_lost_as_the_header(predict, tmp_path, capsys):
+    (tmp_path / "in.csv").write_text("Good soup\nSlow staff\n")
+    assert predict("in.csv") == 2
+    assert "is a header or a text" in capsys.readouterr().err
+
+
+def test_standard_input(predict, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Good soup\n")))
+    assert predict("-", "--out", "-") == 0
+    assert capsys.readouterr().out == "text,pred_food,pred_service\nGood soup,positive,\n"
+
+
+def test_a_dataset_name_means_its_test_split(predict, capsys):
+    assert predict("sample") == 0
+    texts = [row[0] for row in csv_rows(capsys.readouterr().out)[1:]]
+    assert texts == read_examples("sample:test").texts
+
+
+def test_types_survive(predict):
+    day = datetime.datetime(2024, 3, 1)
+    table = pa.table(
+        {"text": ["Good"], "n": pa.array([7], pa.int8()), "id": [2**60 + 1], "day": [day]}
+    )
+    pq.write_table(table, "in.parquet")
+    assert predict("in.parquet", "--out", "out.parquet") == 0
+    assert pq.read_table("out.parquet").select(range(4)) == table
+    assert pq.read_schema("out.parquet").field("pred_service").type == pa.string()
+    assert predict("in.parquet", "--out", "out.xlsx") == 0
+    row = list(openpyxl.load_workbook("out.xlsx").active.values)[1]
+    assert row[:4] == ("Good", 7, str(2**60 + 1), day)
+
+
+def test_blank_and_repeated_names_lose_no_column(predict, tmp_path):
+    (tmp_path / "in.csv").write_text(",text,a,a\n0,Good,1,2\n")
+    assert predict("in.csv", "--out", "out.json") == 0
+    assert READERS["json"](tmp_path / "out.json")[0][:4] == ["column 1", "text", "a", "a_2"]
+
+
+@pytest.mark.parametrize(
+    ("out", "text", "message"),
+    [
+        ("./in.csv", "Good", "is the input file"),
+        ("link.csv", "Good", "is the input file"),
+        ("out.doc", "Good", "must end in .csv"),
+        ("missing/out.csv", "Good", "Cannot write"),
+        ("folder.csv", "Good", "is a folder"),
+        ("out.csv", "a" * (MAX_TEXT_CHARACTERS + 1), "row 2, column 'text'"),
+        ("out.xlsx", "a" * 40_000, "only 32,767 characters"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_refusals_come_before_the_model_is_opened(
+    predict, tmp_path, monkeypatch, capsys, out, text, message
+):
+    monkeypatch.setitem(vars(keras_lfm), "load", None)
+    (tmp_path / "in.csv").write_text(f"id,text\n1,{text}\n")
+    (tmp_path / "link.csv").hardlink_to(tmp_path / "in.csv")
+    (tmp_path / "folder.csv").mkdir()
+    assert predict("in.csv", "--out", out) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_failed_write_keeps_the_old_file(predict, tmp_path, monkeypatch, capsys):
+    def fill_the_disk(table, file):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setitem(writing._WRITERS, ".csv", fill_the_disk)
+    (tmp_path / "out.csv").write_text("old")
+    assert predict("in.csv", "--out", "out.csv") == 2
+    assert "No space left" in capsys.readouterr().err
+    assert (tmp_path / "out.csv").read_text() == "old"
+    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "out.csv"}
+
+
+def test_with_a_trained_classifier(saved_classifier, tmp_path, capsys):
+    texts = ["The soup was great", "Rude waiter"]
+    (tmp_path / "in.txt").write_text("\n".join(texts))
+    assert main(["predict", str(saved_classifier), str(tmp_path / "in.txt")]) == 0
+    answers = keras_lfm.load(saved_classifier).predict(texts)
+    assert csv_rows(capsys.readouterr().out)[1:] == [
+        [text, answer.get("food", ""), answer.get("service", "")]
+        for text, answer in zip(texts, answers, strict=True)
+    ]

@@ -1,0 +1,399 @@
+import csv
+import io
+import json
+import re
+import shlex
+
+import pandas as pd
+import pytest
+
+from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.data import examples_from_dicts, read_examples
+from keras_lfm.errors import DataError, SettingsError
+
+BOTH = {"Good soup, slow staff": {"food": "positive", "service": "negative"}}
+
+
+def as_csv(*rows):
+    out = io.StringIO()
+    csv.writer(out).writerows(rows)
+    return out.getvalue()
+
+
+def wide(*rows, header="text,food,service"):
+    """A file with a numbered text before each of the given rows of labels."""
+    return "\n".join([header, *(f"Text number {i},{row}" for i, row in enumerate(rows))]) + "\n"
+
+
+class TestWide:
+    def test_unrelated_columns_are_passed_over(self, read):
+        content = as_csv(
+            ["id", "date", "Customer Review", "stars", "city", "food", "service", "notes"],
+            [1, "2024-01-02", "Good soup, slow staff", 1, "Leeds", "Pos", "NEG", "n/a"],
+        )
+        assert read(content) == BOTH
+
+    @pytest.mark.parametrize(
+        ("word", "meaning"),
+        [
+            *[(word, "positive") for word in ("POSITIVE", " Pos ", "+", "positive.", "Positivo")],
+            *[(word, "negative") for word in ("neg", "-", "−", "ＮＥＧ")],
+            *[(word, "neutral") for word in ("neu", "Neutral")],
+            *[(word, "unknown") for word in ("?", "Conflict")],
+            *[(word, None) for word in ("", " ", "nil", "Not mentioned", "NA")],
+        ],
+    )
+    def test_spellings(self, read, word, meaning):
+        assert read(wide(f"{word},+", "pos,"))["Text number 0"].get("food") == meaning
+
+    def test_a_typo_is_an_error_even_if_the_column_has_nothing_else(self, read):
+        with pytest.raises(DataError, match=r"row 3, column 'service': 'negtive'.*\n.*=negative"):
+            read(wide("pos,", "neg,negtive"))
+
+    def test_all_bad_cells_are_counted_and_the_first_twenty_listed_by_row(self, read):
+        with pytest.raises(DataError, match="has 30 bad cells") as caught:
+            read(wide(*["pos,neg"] * 20, *["tasty,slow"] * 15))
+        rows = re.findall(r"row (\d+), column", str(caught.value))
+        assert rows == [str(row) for row in range(22, 32) for _ in range(2)]
+        assert "and 10 more" in str(caught.value)
+
+    def test_a_graded_label_is_not_taken_for_an_aspect_and_a_polarity(self, read):
+        with pytest.raises(DataError, match="'very positive' is not a known label"):
+            read(wide("very positive,neg", "slightly negative,"))
+
+    def test_a_column_of_other_words_among_the_aspects_is_pointed_out(self, read, capsys):
+        read(wide("pos,cheap,neg", "neg,dear,", header="text,food,price,service"))
+        assert "may be aspects, but were not read as such: 'price'" in capsys.readouterr().err
+
+    def test_an_aspect_that_no_text_mentions_is_still_listed(self):
+        frame = pd.DataFrame(
+            {"text": ["Fine"], "food": ["pos"], "price": [""], "noise": ["?"], "notes": [""]}
+        )
+        examples = read_examples(frame)
+        assert examples.aspects == ("food", "price", "noise")
+        assert examples.unlisted == UNKNOWN
+
+    def test_predictions_beside_labels_are_not_aspects(self, read):
+        content = wide("pos,neg", header="text,food,pred_food")
+        assert read(content) == {"Text number 0": {"food": "positive"}}
+
+    def test_an_overall_sentiment_and_a_product_category_do_not_make_it_long(self, read):
+        content = wide("phones,pos,neg", header="text,category,sentiment,battery")
+        assert read(content) == {"Text number 0": {"sentiment": "positive", "battery": "negative"}}
+
+    def test_repeated_texts_are_kept(self):
+        frame = pd.DataFrame({"text": ["Fine", "Fine"], "food": ["pos", "neg"]})
+        assert read_examples(frame).labels.tolist() == [[1], [2]]
+
+    def test_aspects_can_be_named(self, read):
+        assert read(wide("pos,neg"), aspects="Service") == {
+            "Text number 0": {"service": "negative"}
+        }
+
+    @pytest.mark.parametrize(
+        ("content", "message"),
+        [
+            (wide("pos,neg", header="text,food,Food "), "2 columns for the aspect 'food'"),
+            (wide("pos,neg", header="text,food,"), "Column 3 .* has no name"),
+            ("Good soup,positive,negative\nCold tea,negative,\n", "Add a header row"),
+            ("text,city\nGood soup,Leeds\n", "Found no labels"),
+            ("text,food\n", "no rows of data"),
+            ("question,answer,food\nHow was it?,It was good,pos\n", "--text-column"),
+            ("comment,said,food\n,It was good,pos\n,Cold tea,neg\nsure?,Bad tea,neg\n", "--text-c"),
+        ],
+    )
+    def test_refusals(self, read, content, message):
+        with pytest.raises(DataError, match=message):
+            read(content)
+
+    def test_a_row_without_a_text_is_skipped_aloud(self, read, capsys):
+        assert list(read("text,food\nGood soup,pos\n ,neg\n")) == ["Good soup"]
+        assert "without a text: row 3" in capsys.readouterr().err
+
+
+class TestCodes:
+    CONTENT = wide("1,3,1,-2", "2,1,-1.0,0", header="text,id,stars,food,service")
+
+    def test_the_error_has_a_flag_that_works(self, read):
+        with pytest.raises(DataError, match="codes -2, -1, 0, 1") as caught:
+            read(self.CONTENT)
+        flag = shlex.split(str(caught.value))[-1]
+        assert read(self.CONTENT, labels=flag.removeprefix("--labels=")) == {
+            "Text number 0": {"food": "positive"},
+            "Text number 1": {"food": "negative", "service": "neutral"},
+        }
+
+    def test_a_mapping_may_have_numbers_as_keys(self, read):
+        labels = {-2: "nil", -1: "neg", 0: "neu", 1.0: "pos"}
+        assert read(self.CONTENT, labels=labels)["Text number 0"] == {"food": "positive"}
+
+    def test_a_code_that_the_map_lacks_is_a_bad_cell(self, read):
+        with pytest.raises(DataError, match="row 3, column 'service': '0'"):
+            read(self.CONTENT, labels="-2=nil,-1=neg,1=pos")
+
+    def test_a_column_with_only_codes_that_the_map_lacks_is_pointed_out(self, read, capsys):
+        read(wide("1,2", "0,2"), labels="0=nil,1=pos")
+        assert "not read as such: 'service'" in capsys.readouterr().err
+
+    def test_words_of_your_own(self, read):
+        assert read(wide("yum,", "ugh,"), labels="yum=positive,UGH=negative") == {
+            "Text number 0": {"food": "positive"},
+            "Text number 1": {"food": "negative"},
+        }
+
+    @pytest.mark.parametrize("labels", ["positive", "1=great", "1=", "1=pos,1.0=neg", ["1"]])
+    def test_a_bad_map_is_refused(self, read, labels):
+        with pytest.raises(SettingsError, match="labels"):
+            read(self.CONTENT, labels=labels)
+
+
+class TestDoubts:
+    def test_neutral_for_not_mentioned(self, read, capsys):
+        content = wide("neutral,positive", "neutral,neutral", "negative,neutral")
+        assert read(content)["Text number 1"] == {"food": "neutral", "service": "neutral"}
+        assert "--labels=neutral=nil" in capsys.readouterr().err
+        assert read(content, labels="neutral=nil")["Text number 1"] == {}
+        assert not capsys.readouterr().err
+
+    def test_a_dash_for_not_mentioned(self, read):
+        content = wide("positive,-", "-,negative")
+        with pytest.raises(DataError, match="--labels=-=nil"):
+            read(content)
+        assert read(content, labels="-=nil")["Text number 0"] == {"food": "positive"}
+
+    @pytest.mark.parametrize(
+        ("header", "labelled", "blank"),
+        [
+            ("text,food,service", "pos,", ","),
+            ("text,labels", "food:pos", ""),
+            ("text,aspect,polarity", "food,pos", ","),
+            ("text,aspect,polarity", "food,pos", "food,"),
+        ],
+    )
+    def test_rows_below_where_labelling_stopped_are_unknown(
+        self, read, capsys, header, labelled, blank
+    ):
+        content = wide(*[labelled] * 5, blank, *[labelled] * 5, *[blank] * 10, header=header)
+        examples = read(content)
+        assert "labelled only down to row 12. The 10 rows" in capsys.readouterr().err
+        assert examples["Text number 5"] == {}
+        assert examples["Text number 11"]["food"] == "unknown"
+        assert read(content, labels="=nil")["Text number 11"] == {}
+
+    def test_a_few_rows_without_opinions_at_the_end_are_normal(self, read, capsys):
+        assert read(wide(*["pos,", ",", ","] * 20, ",", ",", ","))["Text number 62"] == {}
+        assert not capsys.readouterr().err
+
+
+class TestLong:
+    @pytest.mark.parametrize(
+        "header",
+        [
+            ["text", "aspect", "polarity"],
+            ["Sentence", "aspectCategory", "Sentiment"],
+            ["Texto", "Categoría", "Polaridad"],
+            ["words", "theme", "label"],
+            [],
+        ],
+    )
+    def test_rows_are_grouped_by_text(self, read, header):
+        content = as_csv(
+            header,
+            ["Good soup, slow staff", "food", "positive"],
+            ["Cold tea", "Food ", "negative"],
+            ["Good soup, slow staff ", "service", "negative"],
+            ["We came by bus", "", ""],
+        )
+        assert read(content) == BOTH | {"Cold tea": {"food": "negative"}, "We came by bus": {}}
+
+    def test_two_polarities_for_one_aspect_are_unknown(self):
+        frame = pd.DataFrame({"text": ["Hm"] * 2, "aspect": ["food"] * 2, "label": ["+", "-"]})
+        examples = read_examples(frame)
+        assert (examples.labels.tolist(), examples.unlisted) == ([[UNKNOWN]], NIL)
+
+    def test_a_text_that_is_not_repeated_on_its_rows_is_an_error(self, read):
+        with pytest.raises(DataError, match="row 3, column 'text': no text"):
+            read("text,aspect,polarity\nGood soup,food,pos\n,service,neg\n")
+
+    def test_a_polarity_needs_an_aspect(self, read):
+        with pytest.raises(DataError, match="row 3, column 'aspect': no aspect"):
+            read(wide("food,pos", ",neg", header="text,aspect,polarity"))
+
+    @pytest.mark.parametrize("header", ["text,aspect,category,polarity", "text,dish,kind,polarity"])
+    def test_a_doubt_about_the_aspects_asks_for_a_flag(self, read, header):
+        content = wide("soup,food,pos", header=header)
+        with pytest.raises(DataError, match="--aspect-column"):
+            read(content)
+        assert read(content, aspect_column=3) == {"Text number 0": {"food": "positive"}}
+
+    def test_codes(self, read):
+        content = wide("food,2", header="text,aspect,label")
+        with pytest.raises(DataError, match="--labels=2="):
+            read(content)
+        assert read(content, labels="2=neg") == {"Text number 0": {"food": "negative"}}
+
+    def test_words_in_place_of_categories_are_refused(self, read):
+        with pytest.raises(DataError, match="1,001 aspects"):
+            read(wide(*(f"dish{i},pos" for i in range(1001)), header="text,aspect,polarity"))
+
+
+class TestListed:
+    @pytest.mark.parametrize(
+        "cell",
+        [
+            "food:positive;service:negative",
+            "food: Pos, service: NEG",
+            "food=positive | service=negative",
+            "food:positive service:negative",
+            "food:+\nservice:-",
+            "food+, service-",
+            "food#positive, service#negative",
+            "food - positive; service - negative",
+            "food positive, service negative",
+            "food_positive,service_negative",
+            "food,positive;service,negative",
+            "food, positive, service, negative",
+            "food (positive), service (negative)",
+            "positive: food; negative: service",
+            "{food#Positive};{service#Negative};",
+            "{food, positive}, {service, negative}",
+            "(food, positive) (service, negative)",
+            "<food:positive><service:negative>",
+            "（food，positive）；（service，negative）",
+            "[food:positive, service:negative]",
+            "[(food, positive), (service, negative)]",
+            "['(food, POSITIVE)', '(service, NEGATIVE)']",
+            """['(food, POSITIVE, "soup, (hot)")', '(service, NEGATIVE, "NULL")']""",
+            "[('food', 'positive'), ('service', 'negative')]",
+            "[('soup', 'food', 'positive'), ('NULL', 'service', 'negative')]",
+            "[['none', 'food', 'positive', 'good'], ['+', 'service', 'negative', 'positive']]",
+            "[['soup', 'food', 'good', 'positive'], ['staff', 'service', 'slow', 'negative']]",
+            '["food#positive", "service#negative"]',
+            "{'food': 'positive', 'service': 'negative', 'price': None}",
+            '{"food": {"polarity": "positive"}, "service": ["negative"]}',
+            '{"category": ["food", "service"], "polarity": ["positive", "negative"]}',
+            json.dumps(
+                [
+                    {"aspect": "soup", "category": "food", "sentiment": "positive"},
+                    {"aspect": "service", "polarity": "negative", "from": 3},
+                ]
+            ),
+        ],
+    )
+    def test_brackets_and_separators(self, read, cell):
+        content = as_csv(
+            ["id", "text", "opinions", "time"],
+            [1, "Good soup, slow staff", cell, "12:30"],
+            [2, "We came by bus", "[]", "13:01"],
+        )
+        assert read(content) == BOTH | {"We came by bus": {}}
+
+    @pytest.mark.parametrize(
+        ("cell", "expected"),
+        [
+            ("FOOD#STYLE_OPTIONS#neutral", {"FOOD#STYLE_OPTIONS": "neutral"}),
+            ("{FOOD#QUALITY, negative}", {"FOOD#QUALITY": "negative"}),
+            ("wait time: conflict", {"wait time": "unknown"}),
+            ("room 1: positive", {"room 1": "positive"}),
+            ("{OTHERS};{food#Neutral};", {"OTHERS": "unknown", "food": "neutral"}),
+            ("food:pos;food:neg", {"food": "unknown"}),
+            ("none", {}),
+        ],
+    )
+    def test_single_cells(self, read, cell, expected):
+        assert read(as_csv(["text", "labels"], ["A", "food:pos"], ["B", cell]))["B"] == expected
+
+    @pytest.mark.parametrize(
+        "cell",
+        [
+            "food:postive",
+            "{food#great}",
+            "(food, great)",
+            "food great; service positive",
+            "food: very positive",
+            "food positive service negative",
+            "positive",
+            "[['food', 'great']]",
+            "[['soup', 'NULL', 'positive', 'good']]",
+            '[{"term": "soup", "polarity": "positive"}]',
+            '{"food": "positive", "food": "negative"}',
+            "{'food': 'positive', 'food': 'negative'}",
+            "[['soup', 'food', 'positive', 'good'], ['staff', 'serv",
+            "[" * 50 + "]" * 50,
+        ],
+    )
+    def test_a_cell_that_cannot_be_read_is_never_passed_over(self, read, cell):
+        with pytest.raises(DataError, match="row 3, column 'labels'"):
+            read(as_csv(["text", "labels"], ["A", "food:pos"], ["B", cell], ["C", "food:neg"]))
+
+    @pytest.mark.parametrize("cell", ["food:1;service:-1", '{"food": 1, "service": -1}'])
+    def test_codes(self, read, cell):
+        content = as_csv(["text", "labels"], ["Good soup, slow staff", cell])
+        with pytest.raises(DataError, match="codes -1, 1"):
+            read(content)
+        assert read(content, labels="1=pos,-1=neg") == BOTH
+
+    def test_two_columns_that_differ_ask_for_a_flag(self, read):
+        content = as_csv(["text", "anna", "ben"], ["Hm", "food:pos", "food:neg"])
+        with pytest.raises(DataError, match="--opinions-column, one of: 'anna', 'ben'"):
+            read(content)
+        assert read(content, opinions_column="ben") == {"Hm": {"food": "negative"}}
+
+
+def test_acos(read):
+    content = (
+        '" best " soup\t3,4 FOOD#STYLE_OPTIONS 2 1,2\n'
+        "so , so , slow\t-1,-1 FOOD#STYLE_OPTIONS 1 0,1\t-1,-1 SERVICE#GENERAL 0 4,5\n"
+    )
+    assert read(content, "dev.tsv") == {
+        '" best " soup': {"FOOD#STYLE_OPTIONS": "positive"},
+        "so , so , slow": {"FOOD#STYLE_OPTIONS": "neutral", "SERVICE#GENERAL": "negative"},
+    }
+    with pytest.raises(DataError, match=r"row 3, column 'column 3': .* not a quadruple"):
+        read(content + "hm\t0,1 FOOD#PRICES 2 0,1\tFOOD 2\n", "dev.tsv")
+
+
+def test_asqp(read):
+    content = "#1 soup####[['soup', 'food', 'positive', \"is n't bad\"]]\n\nBy bus####[]\n"
+    assert read(content, "dev.txt") == {"#1 soup": {"food": "positive"}, "By bus": {}}
+    with pytest.raises(DataError, match="no #### on line 4"):
+        read(content + "No labels\n", "dev.txt")
+
+
+def test_cebab(read):
+    majorities = {"food": "Positive", "noise": "unknown", "service": "", "ambiance": "no majority"}
+    record = {"description": "Good soup", "edit_goal": "Negative"}
+    record |= {f"{aspect}_aspect_majority": word for aspect, word in majorities.items()}
+    assert read(json.dumps([record]), "dev.json") == {
+        "Good soup": {"food": "positive", "service": "unknown", "ambiance": "unknown"}
+    }
+
+
+def test_flags_of_two_layouts_are_refused(read):
+    with pytest.raises(SettingsError, match="each describe another layout"):
+        read(wide("pos,neg"), aspects="food", opinions_column="service")
+
+
+class TestDicts:
+    def test_spellings_and_missing_aspects(self):
+        examples = examples_from_dicts(
+            ["a", "b", "c"], [{"food": "Pos", "price": None}, {"Food": "?"}, {}]
+        )
+        assert examples.aspects == ("food", "price")
+        assert examples.labels.tolist() == [[1, 0], [-1, 0], [0, 0]]
+
+    @pytest.mark.parametrize(
+        ("texts", "dicts", "message"),
+        [
+            (["a"], [], "1 texts and 0 dicts"),
+            ("a", [{}], "texts must be a list"),
+            (["a"], {"food": "pos"}, "labels must be a list"),
+            (["a"], ["positive"], "position 0.*expected a dict"),
+            ([None], [{}], "expected a string"),
+            (["a"], [{"food": 1}], "'1' is not a known label"),
+            (["a"], [{" ": "pos"}], "not blank"),
+        ],
+    )
+    def test_refusals(self, texts, dicts, message):
+        with pytest.raises(DataError, match=message):
+            examples_from_dicts(texts, dicts)
