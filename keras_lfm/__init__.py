@@ -1,1 +1,77 @@
-"""Aspect-based sentiment with Local Featuring Modeling, on Keras 3."""
+"""Aspect-based sentiment with Local Featuring Modeling, on Keras 3.
+
+Importing this package does not import Keras: each name is loaded when it is first used.
+"""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+from keras_lfm.classes import CLASSES
+from keras_lfm.errors import (
+    DataError,
+    DownloadError,
+    Error,
+    MissingExtraError,
+    ModelError,
+    SettingsError,
+)
+from keras_lfm.version import __version__
+
+if TYPE_CHECKING:
+    from keras_lfm import layers
+    from keras_lfm.classifier import AspectClassifier, load
+    from keras_lfm.data import Examples, read_examples
+    from keras_lfm.metrics import Scores
+    from keras_lfm.models import build_model, chunk_weights_model
+    from keras_lfm.settings import ModelSettings, Settings
+
+__all__ = [
+    "CLASSES",
+    "AspectClassifier",
+    "DataError",
+    "DownloadError",
+    "Error",
+    "Examples",
+    "MissingExtraError",
+    "ModelError",
+    "ModelSettings",
+    "Scores",
+    "Settings",
+    "SettingsError",
+    "__version__",
+    "build_model",
+    "chunk_weights_model",
+    "layers",
+    "load",
+    "read_examples",
+]
+
+_MODULE_OF = {
+    "AspectClassifier": "classifier",
+    "load": "classifier",
+    "Examples": "data",
+    "read_examples": "data",
+    "Scores": "metrics",
+    "build_model": "models",
+    "chunk_weights_model": "models",
+    "ModelSettings": "settings",
+    "Settings": "settings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "layers":
+        return importlib.import_module("keras_lfm.layers")
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f"keras_lfm.{_MODULE_OF[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+# Where Keras is loaded anyway, register the layers, so that it can open our `.keras` files.
+if sys.modules.get("keras") is not None:
+    importlib.import_module("keras_lfm.layers")

@@ -1,0 +1,126 @@
+"""Every setting and its default. The command line and the stored metadata derive from these."""
+
+import difflib
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from keras_lfm import options
+from keras_lfm.checks import check_choice, check_chunks, check_flag, check_integer, check_number
+from keras_lfm.errors import SettingsError
+
+
+def _setting(default: Any, meaning: str, choices: tuple[str, ...] | None = None) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "choices": choices})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """The shape of the network. The defaults are the model of Jing Liao's slides."""
+
+    variant: str = _setting("lfm", "what stands between pooling and the head", options.VARIANTS)
+    num_kernels: int = _setting(100, "Kn, the number of kernels for each n-gram size")
+    num_chunks: int = _setting(6, "C, the number of subspace chunks; it must divide 3 Kn")
+    num_blocks: int = _setting(1, "how many blocks are stacked")
+    relation: str = _setting("cosine", "how two supports give a weight", options.RELATIONS)
+    pairing: str = _setting("matched", "which supports are compared", options.PAIRINGS)
+    projection: str = _setting("linear", "how supports and values are made", options.PROJECTIONS)
+    decoder: str = _setting("concat", "how chunks return to the full space", options.DECODERS)
+    merge: str = _setting("residual", "how the block's result joins its input", options.MERGES)
+    activation: str | None = _setting("relu", "the block's Keras activation, or linear")
+    aspect_attention: bool = _setting(False, "let each aspect attend over the positions")
+    embedding_dim: int = _setting(128, "the size of word vectors that are learned from scratch")
+    train_embeddings: bool = _setting(False, "also train pretrained word vectors")
+    embedding_dropout: float = _setting(0.2, "dropout on the word vectors")
+    dropout: float = _setting(0.3, "dropout on the pooled features")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            # Settings are stored as JSON, which has no NumPy numbers or paths.
+            if isinstance(value, np.generic):
+                object.__setattr__(self, setting.name, value.item())
+            elif isinstance(value, os.PathLike):
+                object.__setattr__(self, setting.name, os.fspath(value))
+            if choices := setting.metadata["choices"]:
+                check_choice(setting.name, value, choices)
+        for name in ("num_kernels", "num_chunks", "num_blocks", "embedding_dim"):
+            check_integer(name, getattr(self, name))
+        for name in ("aspect_attention", "train_embeddings"):
+            check_flag(name, getattr(self, name))
+        for name in ("embedding_dropout", "dropout"):
+            check_number(name, getattr(self, name), below=1)
+        if self.variant in options.CHUNKED_VARIANTS:
+            check_chunks(self.num_chunks, self.num_features, "3 x num_kernels")
+
+    @property
+    def num_features(self) -> int:
+        """D, the width of the pooled n-gram features."""
+        return len(options.KERNEL_SIZES) * self.num_kernels
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> Self:
+        """Like the constructor, with a helpful error for a name that is no setting."""
+        names = [setting.name for setting in fields(cls)]
+        for name in values:
+            if name not in names:
+                similar = difflib.get_close_matches(name, names, n=1)
+                cure = f"Did you mean {similar[0]}?" if similar else f"Use {', '.join(names)}."
+                raise SettingsError(f"There is no setting {name!r}. {cure}")
+        return cls(**values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ModelSettings):
+    """The network and how it is trained. The defaults are the best recipe that we know."""
+
+    seed: int = _setting(0, "fixes the split, the first weights, the batches and dropout")
+    embeddings: str = _setting(
+        "auto", "word vectors: auto, none, a Hugging Face name, a folder, or a GloVe-style file"
+    )
+    epochs: int | None = _setting(None, "the most epochs; by default 14, or more for few texts")
+    patience: int = _setting(6, "stop after this many epochs without a better validation score")
+    batch_size: int = _setting(32, "texts in a training step")
+    learning_rate: float = _setting(2e-3, "the peak of the one-cycle schedule")
+    weight_decay: float = _setting(0.01, "AdamW's weight decay")
+    validation_fraction: float = _setting(0.1, "the share of texts held out for validation")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("seed", self.seed, minimum=0)
+        check_integer("patience", self.patience)
+        check_integer("batch_size", self.batch_size)
+        if self.epochs is not None:
+            check_integer("epochs", self.epochs)
+        check_number("learning_rate", self.learning_rate, allow_zero=False)
+        check_number("weight_decay", self.weight_decay)
+        check_number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
+        if not isinstance(self.embeddings, str) or not self.embeddings:
+            raise SettingsError(
+                f"embeddings must be auto, none, a name or a path. Received: {self.embeddings!r}"
+            )
+        if not isinstance(self.activation, str | None):
+            raise SettingsError(
+                f"activation must be the name of a Keras activation. Received: {self.activation!r}"
+            )
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    """The names and values in a JSON file, or in a TOML file if its name ends in .toml."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text) if path.suffix.lower() == ".toml" else json.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        raise SettingsError(
+            f"Cannot read settings from {path}: {error}. It must be UTF-8 JSON, or TOML if its "
+            "name ends in .toml."
+        ) from error
+    if not isinstance(values, dict):
+        raise SettingsError(f'{path} must hold one object, such as {{"num_chunks": 6}}.')
+    return values
