@@ -1,0 +1,92 @@
+"""The one kind of tokenizer that a classifier has, whatever its vocabulary came from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+from tokenizers import models, normalizers, pre_tokenizers
+
+Ids = NDArray[np.int32]
+
+PADDING = "[PAD]"
+UNKNOWN_TOKEN = "[UNK]"
+CONTINUATION = "##"
+
+_SLICE = 2048
+
+# Half of an emoji is valid in a Python string but not in UTF-8, and `tokenizers` raises on it.
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class WordSplitter:
+    """BERT's way from a text to words: clean it, then split at spaces and punctuation."""
+
+    lowercase: bool = True
+    strip_accents: bool = False
+    split_chinese: bool = True
+
+    @cached_property
+    def normalizer(self) -> normalizers.Normalizer:
+        bert = normalizers.BertNormalizer(
+            lowercase=self.lowercase,
+            strip_accents=self.strip_accents,
+            handle_chinese_chars=self.split_chinese,
+        )
+        # Accents that are kept must read the same whether typed as one code point or as two.
+        return bert if self.strip_accents else normalizers.Sequence([normalizers.NFC(), bert])
+
+    @cached_property
+    def pre_tokenizer(self) -> pre_tokenizers.PreTokenizer:
+        return pre_tokenizers.BertPreTokenizer()
+
+    def __call__(self, text: str) -> list[str]:
+        normalized = self.normalizer.normalize_str(_SURROGATES.sub("", text))
+        return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(normalized)]
+
+
+class Tokenizer:
+    """WordPiece without padding, truncation or special tokens.
+
+    A literal "[PAD]" in a text is therefore ordinary text, here and for any other program that
+    reads our tokenizer.json. No text gives id 0, which is padding.
+    """
+
+    def __init__(self, wordpiece: tokenizers.Tokenizer) -> None:
+        self._wordpiece = wordpiece
+
+    @classmethod
+    def from_tokens(cls, tokens: Sequence[str], splitter: WordSplitter) -> Self:
+        """Each token's id is its index. They start with `PADDING` and include `UNKNOWN_TOKEN`."""
+        ids = {token: index for index, token in enumerate(tokens)}
+        wordpiece = tokenizers.Tokenizer(models.WordPiece(ids, unk_token=UNKNOWN_TOKEN))
+        wordpiece.normalizer = splitter.normalizer
+        wordpiece.pre_tokenizer = splitter.pre_tokenizer
+        return cls(wordpiece)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(tokenizers.Tokenizer.from_str(text))
+
+    def to_json(self) -> str:
+        return str(self._wordpiece.to_str())
+
+    @property
+    def size(self) -> int:
+        """The number of ids."""
+        return int(self._wordpiece.get_vocab_size())
+
+    def encode(self, texts: Sequence[str]) -> list[Ids]:
+        """Each text's ids, to its end."""
+        sequences = []
+        # An encoding takes many times the memory of its ids, so only a slice's are alive at once.
+        for start in range(0, len(texts), _SLICE):
+            encodable = [_SURROGATES.sub("", text) for text in texts[start : start + _SLICE]]
+            encodings = self._wordpiece.encode_batch_fast(encodable, add_special_tokens=False)
+            sequences += [np.array(encoding.ids, np.int32) for encoding in encodings]
+        return sequences
