@@ -1,0 +1,178 @@
+"""Raw text in, named aspects out."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.checks import check_choice
+from keras_lfm.classes import CLASSES, NIL
+from keras_lfm.data import Examples, examples_from_dicts, read_examples
+from keras_lfm.errors import DataError, ModelError, SettingsError
+from keras_lfm.metrics import Scores, decide, score
+from keras_lfm.settings import Settings
+from keras_lfm.storage.folder import Trained, load_folder, save_folder
+from keras_lfm.storage.metadata import Metadata
+from keras_lfm.text import Tokenizer, load_vocabulary
+from keras_lfm.text.inputs import as_texts
+from keras_lfm.training.split import align, split_examples
+
+if TYPE_CHECKING:
+    import keras
+
+Verdicts = Mapping[str, str]
+
+
+class AspectClassifier:
+    """Says, for each aspect, whether a text is positive, negative, neutral or silent about it.
+
+    Args:
+        settings: The network and its training; by default the best recipe that we know.
+        **changes: Any field of `Settings`, such as `seed`, `epochs` or `embeddings`.
+
+    Example:
+        >>> classifier = AspectClassifier(embeddings="none", epochs=1).fit("sample", verbose=False)
+        >>> classifier.predict_proba(["I love the pizza"]).shape
+        (1, 4, 4)
+    """
+
+    def __init__(self, settings: Settings | None = None, **changes: Any) -> None:
+        if not isinstance(settings, Settings | None):
+            raise SettingsError(f"settings must be a keras_lfm.Settings. Received: {settings!r}")
+        self.settings = Settings.from_mapping({**asdict(settings or Settings()), **changes})
+        self._state: Trained | None = None
+        # On JAX, Keras takes a model's weights away while it predicts.
+        self._predicting = threading.Lock()
+
+    def fit(
+        self,
+        data: Any,
+        labels: Iterable[Verdicts] | None = None,
+        *,
+        validation: Any = None,
+        callbacks: Sequence["keras.callbacks.Callback"] = (),
+        verbose: bool = True,
+    ) -> Self:
+        """Train from scratch. If that is interrupted, the classifier stays as it was.
+
+        Args:
+            data: `Examples`, anything that `read_examples` reads, or texts.
+            labels: With texts: for each, a dict such as `{"food": "positive"}`.
+            validation: `Examples`, anything that `read_examples` reads, or a pair of texts and
+                labels. By default a part of `data` is held out.
+            callbacks: Keras callbacks. Their logs hold `loss`, `val_loss` and `val_micro_f1`.
+            verbose: Show a progress bar on standard error.
+        """
+        settings = self.settings
+        if validation is not None:
+            pair = validation if isinstance(validation, tuple) else (validation, None)
+            validation = _as_examples(*pair, split="validation")
+        train, validation = split_examples(
+            _as_examples(data, labels, split="train"),
+            validation,
+            fraction=settings.validation_fraction,
+            seed=settings.seed,
+        )
+        vocabulary = load_vocabulary(settings.embeddings, train.texts)
+
+        from keras_lfm.training.fit import fit_network
+
+        model, best = fit_network(
+            train, validation, vocabulary, settings, callbacks=callbacks, verbose=verbose
+        )
+        metadata = Metadata(
+            aspects=train.aspects,
+            thresholds=(best.threshold,) * len(train.aspects),
+            settings=settings,
+            vocabulary=vocabulary.name,
+            best_epoch=best.epoch,
+            validation_scores=best.scores,
+        )
+        self._state = Trained(model, vocabulary.tokenizer, metadata)
+        return self
+
+    def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
+        """For each text, the aspects that it mentions and their polarities."""
+        aspects = self.aspects
+        return [
+            {name: CLASSES[label] for name, label in zip(aspects, row, strict=True) if label != NIL}
+            for row in decide(self.predict_proba(texts), self.thresholds).tolist()
+        ]
+
+    def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """Probabilities of shape (texts, aspects, 4): nil, positive, negative, neutral."""
+        sequences = self.tokenizer.encode(as_texts(texts))
+
+        from keras_lfm.models.inference import predict_ids
+
+        with self._predicting:
+            return predict_ids(self.model, sequences)
+
+    def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
+        """Score on labelled data, given as to `fit`. A dataset's name means its test split."""
+        examples = align(_as_examples(data, labels, split="test"), self.aspects)
+        predicted = decide(self.predict_proba(examples.texts), self.thresholds)
+        return score(examples.labels, predicted, examples.aspects)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write one movable folder. It replaces only a folder that is itself a saved classifier."""
+        save_folder(self._trained, Path(folder).expanduser())
+
+    @property
+    def aspects(self) -> tuple[str, ...]:
+        return self._trained.metadata.aspects
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """For each aspect, what 1 - P(nil) must reach for it to count as mentioned."""
+        return self._trained.metadata.thresholds
+
+    @property
+    def validation_scores(self) -> Scores:
+        """The scores that chose the epoch and the thresholds, and so a little optimistic."""
+        return self._trained.metadata.validation_scores
+
+    @property
+    def model(self) -> "keras.Model":
+        """The compiled network, from the ids of `tokenizer` to probabilities."""
+        return self._trained.model
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._trained.tokenizer
+
+    @property
+    def _trained(self) -> Trained:
+        if self._state is None:
+            raise ModelError("This classifier is not trained. Call `fit`, or use `keras_lfm.load`.")
+        return self._state
+
+
+def load(folder: str | os.PathLike[str], *, precision: str = "auto") -> AspectClassifier:
+    """Open a saved classifier, on any backend and without a network.
+
+    Args:
+        folder: What `save` or `keras-lfm train` wrote.
+        precision: "exact" rules out a quantised scorer. "auto" allows one, and is exact too
+            while predictions run on Keras.
+    """
+    check_choice("precision", precision, ("auto", "exact"))
+    trained = load_folder(Path(folder).expanduser())
+    classifier = AspectClassifier(trained.metadata.settings)
+    classifier._state = trained
+    return classifier
+
+
+def _as_examples(data: Any, labels: Iterable[Verdicts] | None, *, split: str) -> Examples:
+    if labels is not None:
+        return examples_from_dicts(as_texts(data), list(labels))
+    if isinstance(data, list | tuple):
+        raise DataError('Texts need labels: a dict such as {"food": "positive"} for each.')
+    examples = data if isinstance(data, Examples) else read_examples(data, split=split)
+    as_texts(examples.texts)
+    return examples

@@ -1,0 +1,1 @@
+"""The `keras-lfm` program: one command a file."""

@@ -1,0 +1,37 @@
+"""A flag for each field of `Settings`, and --settings for a file of them."""
+
+import argparse
+import typing
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from keras_lfm.settings import Settings, read_settings_file
+
+_METAVARS = {int: "N", float: "X", str: "NAME"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings")
+    group.add_argument(
+        "--settings", type=Path, metavar="FILE", help="a JSON or TOML file of these; flags win"
+    )
+    for setting in fields(Settings):
+        kind: Any = (typing.get_args(setting.type) or [setting.type])[0]
+        options: dict[str, Any]
+        if kind is bool:
+            options = {"action": argparse.BooleanOptionalAction}
+        elif choices := setting.metadata["choices"]:
+            options = {"choices": choices}
+        else:
+            options = {"type": kind, "metavar": _METAVARS[kind]}
+        default = "" if setting.default is None else f" (default: {setting.default})"
+        flag = "--" + setting.name.replace("_", "-")
+        group.add_argument(flag, help=setting.metadata["meaning"] + default, **options)
+
+
+def read(args: argparse.Namespace) -> Settings:
+    from_file = read_settings_file(args.settings) if args.settings else {}
+    flags = {setting.name: getattr(args, setting.name) for setting in fields(Settings)}
+    given = {name: value for name, value in flags.items() if value is not None}
+    return Settings.from_mapping({**from_file, **given})

@@ -1,0 +1,1 @@
+"""The folder of a saved classifier. docs/storage.md describes its format."""

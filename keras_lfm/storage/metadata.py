@@ -1,0 +1,109 @@
+"""metadata.json: everything about a classifier but its weights and its vocabulary."""
+
+import importlib.metadata
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from keras_lfm.errors import ModelError
+from keras_lfm.metrics import Scores
+from keras_lfm.settings import Settings
+from keras_lfm.version import __version__
+
+FILE_NAME = "metadata.json"
+FORMAT = "keras-lfm"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What training decided. `vocabulary` names the source of the word vectors."""
+
+    aspects: tuple[str, ...]
+    thresholds: tuple[float, ...]
+    settings: Settings
+    vocabulary: str
+    best_epoch: int
+    validation_scores: Scores
+
+
+def damaged(folder: Path, problem: str) -> ModelError:
+    return ModelError(
+        f"The classifier in {folder} is damaged: {problem}. Copy the whole folder again from "
+        "where it was saved, or train it again."
+    )
+
+
+def write_metadata(
+    folder: Path, metadata: Metadata, checksums: dict[str, str], backend: str
+) -> None:
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        **asdict(metadata),
+        "checksums": checksums,
+        "backend": backend,
+        "versions": {
+            "keras-lfm": __version__,
+            **{name: importlib.metadata.version(name) for name in ("keras", "numpy", "tokenizers")},
+        },
+    }
+    if metadata.settings.embeddings != "auto":
+        document["settings"]["embeddings"] = metadata.vocabulary  # never a path of this machine
+    text = json.dumps(document, indent=2)
+    (folder / FILE_NAME).write_text(text + "\n", encoding="utf-8")
+
+
+def read_document(folder: Path) -> dict[str, Any]:
+    """The metadata of a saved classifier of any format version, as plain JSON."""
+    try:
+        document = json.loads((folder / FILE_NAME).read_bytes())
+    except (FileNotFoundError, NotADirectoryError) as error:
+        problem = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
+        raise ModelError(
+            f"{folder} is not a saved classifier: {problem}. Give the folder that "
+            "`keras-lfm train --out` or `save` wrote."
+        ) from error
+    except (OSError, ValueError, RecursionError) as error:
+        raise damaged(folder, f"{FILE_NAME} cannot be read ({error})") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise damaged(folder, f"{FILE_NAME} is not the one that keras-lfm writes")
+    return document
+
+
+def read_metadata(folder: Path) -> tuple[Metadata, dict[str, str]]:
+    """The metadata, and the checksums of the folder's other files."""
+    document = read_document(folder)
+    version = document.get("format_version")
+    if type(version) is not int or version < 1:
+        raise damaged(folder, f"its format_version is {version!r}")
+    if version > FORMAT_VERSION:
+        raise ModelError(
+            f"The classifier in {folder} has format_version {version}, which is newer than the "
+            f"{FORMAT_VERSION} that keras-lfm {__version__} reads. Upgrade keras-lfm."
+        )
+    try:
+        return _parse(document), dict(document["checksums"])
+    except KeyError as error:
+        raise damaged(folder, f"{FILE_NAME} lacks {error}") from error
+    except (AttributeError, TypeError, ValueError) as error:
+        raise damaged(folder, f"{FILE_NAME} has a wrong value ({error})") from error
+
+
+def _parse(document: dict[str, Any]) -> Metadata:
+    aspects, thresholds = document["aspects"], document["thresholds"]
+    if not isinstance(aspects, list) or not all(isinstance(name, str) for name in aspects):
+        raise ValueError("aspects must be a list of names")
+    if len(set(aspects)) < len(aspects):
+        raise ValueError("aspects must all differ")
+    if len(thresholds) != len(aspects) or not all(0 <= value <= 1 for value in thresholds):
+        raise ValueError("thresholds must be one number from 0 to 1 for each aspect")
+    return Metadata(
+        aspects=tuple(aspects),
+        thresholds=tuple(thresholds),
+        settings=Settings.from_mapping(document["settings"]),
+        vocabulary=document["vocabulary"],
+        best_epoch=document["best_epoch"],
+        validation_scores=Scores.from_dict(document["validation_scores"]),
+    )

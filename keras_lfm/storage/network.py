@@ -1,0 +1,42 @@
+"""The network's two stored forms: one for Keras, and plain arrays for programs without it."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+import safetensors.numpy
+
+from keras_lfm.errors import ModelError
+from keras_lfm.models.build import compile_model
+from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
+
+
+@without_tensorflow_probe()
+def save_network(model: keras.Model, path: Path) -> None:
+    # An uncompiled view of the same layers leaves out the optimizer's state.
+    keras.Model(model.input, model.output, name=model.name).save(path)
+
+
+@without_tensorflow_probe()
+def load_network(path: Path) -> keras.Model:
+    try:
+        # Absolute, or Keras would take a name such as "hf://x" for an address.
+        model = keras.saving.load_model(path.absolute(), compile=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"Keras {keras.__version__} cannot open {path} ({error!s:.300}). Install the version "
+            "that metadata.json names, or a newer one."
+        ) from error
+    return compile_model(model)
+
+
+def save_weights(model: keras.Model, path: Path) -> None:
+    """Each array is named for its layer and itself, such as "ngrams.kernel_3"."""
+    arrays = {}
+    for layer in model.layers:
+        for weight in layer.weights:
+            own_path = weight.path.rpartition(f"{layer.name}/")[2]
+            array = np.asarray(weight.numpy())
+            dtype = np.int32 if array.dtype.kind == "i" else np.float32
+            arrays[f"{layer.name}.{own_path.replace('/', '.')}"] = array.astype(dtype, order="C")
+    path.write_bytes(safetensors.numpy.save(arrays))

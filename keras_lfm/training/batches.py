@@ -1,0 +1,45 @@
+"""The endless stream of batches that `model.fit` reads."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_lfm.classes import UNKNOWN
+from keras_lfm.data.examples import Labels
+from keras_lfm.text.padding import batch_rows, pad, plan_batches
+from keras_lfm.text.tokenizer import Ids
+
+
+class Batches:
+    """Length-bucketed (ids, labels) batches, shuffled anew in each epoch."""
+
+    def __init__(self, sequences: Sequence[Ids], labels: Labels, batch_size: int, seed: int):
+        self._sequences = sequences
+        self._labels = labels
+        self._batch_size = batch_size
+        self._seed = seed
+        self.steps_per_epoch = len(plan_batches(sequences, batch_size))
+
+    def __iter__(self) -> Iterator[tuple[Ids, Ids]]:
+        rng = np.random.default_rng(self._seed)
+        while True:
+            for indices, length in plan_batches(self._sequences, self._batch_size, rng):
+                # Rows that only fill the batch up are unknown, so they add nothing to the loss.
+                rows = batch_rows(length, self._batch_size)
+                labels = np.full((rows, self._labels.shape[1]), UNKNOWN, np.int32)
+                labels[: len(indices)] = self._labels[indices]
+                yield pad([self._sequences[index] for index in indices], rows, length), labels
+
+    def for_fit(self) -> Any:
+        if keras.config.backend() != "tensorflow":
+            return iter(self)
+        # Left to itself, Keras would take a length that the first two batches share as fixed.
+        import tensorflow as tf
+
+        signature = (
+            tf.TensorSpec((None, None), tf.int32),
+            tf.TensorSpec((None, self._labels.shape[1]), tf.int32),
+        )
+        return tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)

@@ -1,0 +1,31 @@
+"""How long training runs, and at what learning rate."""
+
+import math
+
+import keras
+
+from keras_lfm.settings import Settings
+
+WARMUP_SHARE = 0.25
+
+_USUAL_EPOCHS = 14
+_MOST_EPOCHS = 40
+_LEAST_STEPS = 600
+
+
+def count_epochs(settings: Settings, steps_per_epoch: int) -> int:
+    """Few texts make short epochs, so by default they get more of them."""
+    needed = math.ceil(_LEAST_STEPS / steps_per_epoch)
+    return settings.epochs or min(max(needed, _USUAL_EPOCHS), _MOST_EPOCHS)
+
+
+def one_cycle_optimizer(settings: Settings, steps: int) -> keras.Optimizer:
+    """AdamW whose rate climbs to its peak and then falls to zero along a cosine."""
+    warmup_steps = int(WARMUP_SHARE * steps)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        initial_learning_rate=settings.learning_rate / 25,
+        warmup_target=settings.learning_rate,
+        warmup_steps=max(warmup_steps, 1),
+        decay_steps=steps - warmup_steps,
+    )
+    return keras.optimizers.AdamW(schedule, weight_decay=settings.weight_decay)

@@ -1,0 +1,87 @@
+"""Which texts are trained on, and which judge the training."""
+
+import numpy as np
+
+from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.data.examples import Examples, all_aspects, match_key
+from keras_lfm.errors import DataError
+from keras_lfm.messages import logger
+
+_FEW_PAIRS = 30
+
+
+def split_examples(
+    examples: Examples, validation: Examples | None, *, fraction: float, seed: int
+) -> tuple[Examples, Examples]:
+    """Training and validation examples that share no text, even in another case or spacing.
+
+    The validation aspects start with the training aspects, in their order.
+    """
+    train = _usable(examples)
+    if validation is None:
+        train, validation = _hold_out(train, fraction, seed)
+    else:
+        train = _without_texts_of(train, validation)
+        validation = align(validation, train.aspects)
+    if not (train.labels > NIL).any():
+        raise DataError(
+            "No training text has a positive, negative or neutral label, so there is nothing to "
+            "learn. `keras-lfm inspect` shows how the labels were read."
+        )
+    if (pairs := int((validation.labels > NIL).sum())) < _FEW_PAIRS:
+        logger.warning(
+            "The validation texts hold only %d opinions, so their scores are rough. "
+            "Label more texts.",
+            pairs,
+        )
+    return train, validation
+
+
+def align(examples: Examples, aspects: tuple[str, ...]) -> Examples:
+    """`examples` labelled for `aspects`, then for those aspects that only they have."""
+    if not {match_key(name) for name in aspects} & {match_key(name) for name in examples.aspects}:
+        raise DataError(
+            f"The labels to score against are for {', '.join(examples.aspects) or 'no aspect'}, "
+            f"and the model is for {', '.join(aspects)}. Use data with the same aspect names."
+        )
+    return examples.with_aspects(all_aspects([aspects, examples.aspects]))
+
+
+def _usable(examples: Examples) -> Examples:
+    merged, disputed = examples.merge_repeats()
+    if repeats := len(examples) - len(merged):
+        logger.info(
+            "Merged %d repeated texts; %d labels disagreed and are now unknown.", repeats, disputed
+        )
+    labelled = (merged.labels != UNKNOWN).any(axis=1)
+    if unlabelled := int((~labelled).sum()):
+        logger.info("Left out %d texts that have no known label.", unlabelled)
+    return merged.select(labelled)
+
+
+def _hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Examples, Examples]:
+    order = np.random.default_rng(seed).permutation(len(examples))
+    # Each aspect keeps a mention for training, however rare it is.
+    mentions = examples.labels[order] > NIL
+    kept = [np.flatnonzero(column)[-1] for column in mentions.T if column.any()]
+    held_out = np.delete(order, np.array(kept, np.intp))[: max(1, round(fraction * len(order)))]
+    if not len(held_out):
+        raise DataError(
+            f"{len(examples)} different labelled texts are too few to train on some and validate "
+            "on others. A useful model needs a few hundred."
+        )
+    is_held_out = np.isin(np.arange(len(examples)), held_out)
+    return examples.select(~is_held_out), examples.select(is_held_out)
+
+
+def _without_texts_of(train: Examples, validation: Examples) -> Examples:
+    held_out = {match_key(text) for text in validation.texts}
+    shared = np.array([match_key(text) in held_out for text in train.texts], bool)
+    if len(train) and shared.all():
+        raise DataError(
+            "Every training text is also a validation text. Validate on other texts, or give no "
+            "validation data, and a part is held out for you."
+        )
+    if shared.any():
+        logger.info("Left %d texts out of training that are validation texts.", shared.sum())
+    return train.select(~shared)

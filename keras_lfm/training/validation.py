@@ -1,0 +1,79 @@
+"""Scoring each epoch on the validation texts, and keeping the best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.classes import UNKNOWN
+from keras_lfm.data.examples import Examples, Labels
+from keras_lfm.errors import SettingsError
+from keras_lfm.metrics import Scores, choose_threshold, decide, score
+from keras_lfm.models.inference import predict_ids
+from keras_lfm.text.tokenizer import Ids
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """An epoch's trainable weights, and how they did on the validation texts."""
+
+    epoch: int
+    weights: list[NDArray[np.float32]]
+    threshold: float
+    scores: Scores
+    loss: float
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        # On few texts micro-F1 stands still for many epochs while the model improves.
+        return self.scores.micro_f1, -self.loss
+
+
+class KeepBestEpoch(keras.callbacks.Callback):
+    """Early stopping on micro-F1. It logs `val_micro_f1` and `val_loss` for later callbacks."""
+
+    best: Checkpoint
+
+    def __init__(
+        self, examples: Examples, sequences: Sequence[Ids], *, patience: int, warmup_epochs: int
+    ) -> None:
+        super().__init__()
+        self._examples = examples
+        self._sequences = sequences
+        self._patience = patience
+        self._warmup_epochs = warmup_epochs
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        checkpoint = self._checkpoint(epoch + 1)
+        logs.update(val_micro_f1=checkpoint.scores.micro_f1, val_loss=checkpoint.loss)
+        if epoch == 0 or checkpoint.merit > self.best.merit:
+            self.best = checkpoint
+        if checkpoint.epoch - max(self.best.epoch, self._warmup_epochs) >= self._patience:
+            self.model.stop_training = True
+
+    def restore_best(self) -> None:
+        for variable, value in zip(self.model.trainable_weights, self.best.weights, strict=True):
+            variable.assign(value)
+
+    def _checkpoint(self, epoch: int) -> Checkpoint:
+        probabilities = predict_ids(self.model, self._sequences)
+        if not np.isfinite(probabilities).all():
+            raise SettingsError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
+        gold = self._examples.labels[:, : probabilities.shape[1]]
+        threshold = choose_threshold(probabilities, gold)
+        return Checkpoint(
+            epoch,
+            [variable.numpy() for variable in self.model.trainable_weights],
+            threshold,
+            score(self._examples.labels, decide(probabilities, threshold), self._examples.aspects),
+            _cross_entropy(probabilities, gold),
+        )
+
+
+def _cross_entropy(probabilities: NDArray[np.float32], gold: Labels) -> float:
+    known = gold != UNKNOWN
+    of_truth = probabilities[known][np.arange(known.sum()), gold[known]]
+    return float(-np.log(np.maximum(of_truth, 1e-7)).sum() / max(known.sum(), 1))

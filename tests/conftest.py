@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import keras_lfm
+from tests.tiny import TINY, tiny_examples
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    """A tiny classifier that has learned food and service. Tests must not change it."""
+    settings = {**TINY, "epochs": 12, "learning_rate": 0.02}
+    return keras_lfm.AspectClassifier(**settings).fit(tiny_examples(), verbose=False)
+
+
+@pytest.fixture(scope="session")
+def saved_classifier(classifier, tmp_path_factory) -> Path:
+    folder = tmp_path_factory.mktemp("saved") / "model"
+    classifier.save(folder)
+    return folder
