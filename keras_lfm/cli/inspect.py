@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from typing import Any
 
 from keras_lfm.cli import data_options
@@ -92,5 +93,7 @@ def _first_few(items: list[str], most: int = 12) -> str:
 
 
 def _printable(text: str) -> str:
-    """`text` without the control characters that a terminal would act on."""
+    """`text` with escapes for what the terminal would act on, or could not show."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -104,6 +104,8 @@ def read_unlabelled(
     bad = BadCells(table)
     texts = read_texts(table, column, bad)
     bad.raise_if_any()
+    if not any(texts):
+        logger.warning("Column %s of %s has no texts.", quote(table.title(column)), table.name)
     return table, texts
 
 

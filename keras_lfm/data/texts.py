@@ -32,7 +32,8 @@ def find_text_column(table: Table, name: str | None, taken: Collection[int] = ()
         if len(named) > 1:
             raise _unsure(table, named)
     candidates = plain or named or [i for i in free if prose[i]]
-    candidates = candidates or [i for i in free if _has_letters(table, i)] or free
+    unassuming = [i for i in free if not names.is_bookkeeping_name(table.header[i])]
+    candidates = candidates or [i for i in unassuming or free if _has_letters(table, i)]
     ranked = sorted(candidates, key=lambda i: -prose[i])
     if len(ranked) == 1 or (ranked and prose[ranked[0]] > _CLEAR_LEAD * prose[ranked[1]]):
         return ranked[0]
@@ -56,7 +57,7 @@ def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:
         if not text.isascii():
             # Exports that cut a text at a fixed length can leave half of an emoji.
             text = unicodedata.normalize("NFC", _HALF_CHARACTER.sub("\ufffd", text))
-        texts.append(text.replace("\r\n", "\n").strip())
+        texts.append(text.replace("\r\n", "\n").strip("\0").strip())
     return texts
 
 
@@ -81,7 +82,10 @@ def _is_mostly_empty(table: Table, column: int) -> bool:
 
 def _unsure(table: Table, candidates: list[int]) -> DataError:
     if not candidates:
-        return DataError(f"{table.name} has no column of texts. It has: {listing(table.titles())}.")
+        return DataError(
+            f"Found no column of texts in {table.name}. If it has one, name it with "
+            f"--text-column, one of: {listing(table.titles())}."
+        )
     return DataError(
         f"Cannot tell which column of {table.name} holds the texts. "
         f"Name it with --text-column, one of: {listing(table.titles(candidates))}."

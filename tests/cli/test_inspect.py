@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 
 import pytest
 
@@ -51,6 +53,11 @@ def test_the_report_shows_a_name_as_text(comments, capsys):
     assert "\x1b" not in out
     assert [r"[b]\x1b[2Jwait", "2", "0", "1", "0", "1"] in [x.split() for x in out.splitlines()]
     assert "Duplicates: 1." in out
+
+
+def test_a_terminal_without_accents(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert r"caf\xe9 1" in short_summary(examples_from_dicts(["a"], [{"café": "pos"}]))
 
 
 def test_a_mistake_is_one_message(comments, capsys):

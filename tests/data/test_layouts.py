@@ -81,6 +81,11 @@ class TestWide:
         content = wide("phones,pos,neg", header="text,category,sentiment,battery")
         assert read(content) == {"Text number 0": {"sentiment": "positive", "battery": "negative"}}
 
+    def test_an_aspect_may_be_named_like_a_column_of_texts(self, read):
+        assert read(wide("pos,neg", header="review,content,body")) == {
+            "Text number 0": {"content": "positive", "body": "negative"}
+        }
+
     def test_repeated_texts_are_kept(self):
         frame = pd.DataFrame({"text": ["Fine", "Fine"], "food": ["pos", "neg"]})
         assert read_examples(frame).labels.tolist() == [[1], [2]]
@@ -98,6 +103,7 @@ class TestWide:
             ("Good soup,positive,negative\nCold tea,negative,\n", "Add a header row"),
             ("text,city\nGood soup,Leeds\n", "Found no labels"),
             ("text,food\n", "no rows of data"),
+            ("id,stars,food\n1,5,pos\n", "no column of texts"),
             ("question,answer,food\nHow was it?,It was good,pos\n", "--text-column"),
             ("comment,said,food\n,It was good,pos\n,Cold tea,neg\nsure?,Bad tea,neg\n", "--text-c"),
         ],
@@ -134,6 +140,10 @@ class TestCodes:
     def test_a_column_with_only_codes_that_the_map_lacks_is_pointed_out(self, read, capsys):
         read(wide("1,2", "0,2"), labels="0=nil,1=pos")
         assert "not read as such: 'service'" in capsys.readouterr().err
+
+    def test_a_column_named_like_a_rating_with_only_known_codes_is_pointed_out(self, read, capsys):
+        read(wide("1,1", "0,0", header="text,food,overall"), labels="0=nil,1=pos")
+        assert "not read as such: 'overall'" in capsys.readouterr().err
 
     def test_words_of_your_own(self, read):
         assert read(wide("yum,", "ugh,"), labels="yum=positive,UGH=negative") == {
@@ -205,6 +215,11 @@ class TestLong:
             ["We came by bus", "", ""],
         )
         assert read(content) == BOTH | {"Cold tea": {"food": "negative"}, "We came by bus": {}}
+
+    def test_an_aspect_typed_in_several_ways_is_one(self, read):
+        rows = ["wait time,neg", "Wait_time.,neg", "ｗａｉｔ time,neg"]
+        examples = read(wide(*rows, header="text,aspect,polarity"))
+        assert list(examples.values()) == [{"wait time": "negative"}] * 3
 
     def test_two_polarities_for_one_aspect_are_unknown(self):
         frame = pd.DataFrame({"text": ["Hm"] * 2, "aspect": ["food"] * 2, "label": ["+", "-"]})

@@ -9,7 +9,7 @@ from keras_lfm.data.examples import Examples, match_key
 from keras_lfm.data.labels import LabelMap
 from keras_lfm.data.layouts import acos, cebab, listed, long, wide
 from keras_lfm.data.layouts.sheet import Layout, Sheet
-from keras_lfm.data.layouts.survey import survey
+from keras_lfm.data.layouts.survey import Column, survey
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.table import Table, cell_text
 from keras_lfm.data.texts import find_text_column, read_texts
@@ -69,7 +69,7 @@ def find_layout(table: Table, options: ReadOptions) -> Layout | None:
     labels = LabelMap(options.labels)
     text = None if options.text_column is None else table.find(options.text_column)
     columns = [survey(table, i, labels) for i in range(len(table.header)) if i != text]
-    columns = [c for c in columns if not names.is_plain_text_name(c.name)]
+    columns = [column for column in columns if not _holds_texts(column)]
     if is_long:
         return long.from_options(table, columns, options)
     return (
@@ -77,9 +77,16 @@ def find_layout(table: Table, options: ReadOptions) -> Layout | None:
         or acos.find(columns)
         or listed.find(table, columns, labels)
         or long.find(table, columns, options)
-        or wide.find(columns)
+        or wide.find(columns, labels)
         or listed.find(table, columns, labels, codes=True)
     )
+
+
+def _holds_texts(column: Column) -> bool:
+    """Going by its name, except that "content" or "body" may as well be an aspect."""
+    has_labels = column.holds_labels or 2 * column.codes > column.filled
+    is_aspect = has_labels and match_key(column.name) != "text"
+    return names.is_plain_text_name(column.name) and not is_aspect
 
 
 def _records_only(table: Table) -> Table:

@@ -55,6 +55,7 @@ class Long:
             elif label_key(word) != "-" and sheet.label(word, row, self.polarity_column) != NIL:
                 sheet.bad.add(row, self.aspect_column, f"no aspect for the label {quote(word)}")
         sheet.check()
+        sheet.check_dashes()
         examples = sheet.from_opinions(texts, opinions)
         examples.labels[len(finished) :] = UNKNOWN
         return examples

@@ -31,6 +31,7 @@ NO_POLARITY = "?"
 _POSITIONS = {2: [(0, 1), (1, 0)], 3: [(1, 2), (0, 1)], 4: [(1, 2), (1, 3)]}
 _QUOTES = " \t\r\n'\"‘’“”"
 _GROUP = re.compile(r'[(\[{<]((?:"[^"]{0,500}"|[^()\[\]{}<>"])*+)[)\]}>]')
+_ITEM = re.compile(r'(?:"[^"]{0,500}"|[^;|\n])+')
 _FIELD = re.compile(r'(?:"[^"]{0,500}"|[^,])+')
 _WEAK_SEPARATOR = re.compile(r"[\s#/_>(\[-]")
 _FULL_WIDTH = str.maketrans("（）［］｛｝，；：＃、", "()[]{},;:#,")
@@ -119,7 +120,7 @@ def _from_string(text: str, labels: LabelMap) -> Iterator[Pair]:
     text = text.translate(_FULL_WIDTH)
     is_all_groups = not re.search(r"\w", _GROUP.sub("", text))
     for group in (_GROUP.findall(text) if is_all_groups else None) or [text]:
-        for item in re.split(r'[;|\n](?![^"]*"$)' if '"' in group else r"[;|\n]", group):
+        for item in _ITEM.findall(group):
             fields = [field.strip(_QUOTES) for field in _FIELD.findall(item) if field.strip()]
             if pair := _from_tuple(fields, labels):
                 yield pair

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data.bad_cells import BadCells
-from keras_lfm.data.examples import Examples, Opinion, match_key
+from keras_lfm.data.examples import Examples, Opinion
 from keras_lfm.data.labels import POLARITIES, LabelMap, is_code, is_polarity_word, label_key
 from keras_lfm.data.limits import MAX_ASPECTS
 from keras_lfm.data.table import Table
@@ -106,12 +106,18 @@ class Sheet:
 
     def from_opinions(self, texts: list[str], opinions: Sequence[Sequence[Opinion]]) -> Examples:
         """`Examples.from_opinions`, once it is clear that the aspects are categories."""
-        spellings = dict.fromkeys(aspect for pairs in opinions for aspect, _ in pairs)
-        aspects = dict.fromkeys(map(match_key, spellings))
+        # Typed again in each cell, a name varies as a label does: "Wait time", "wait_time."
+        aspects: dict[str, str] = {}
+        spellings = {
+            name: aspects.setdefault(label_key(name), name)
+            for name in dict.fromkeys(aspect for pairs in opinions for aspect, _ in pairs)
+        }
         if len(aspects) > MAX_ASPECTS:
             raise DataError(
                 f"{self.table.name} names {len(aspects):,} aspects ({listing(aspects, 5)}), and "
                 f"the limit is {MAX_ASPECTS:,}. Aspects are a fixed set of categories, such as "
                 "food and service, not the words of each text. Check which column holds them."
             )
+        if len(aspects) < len(spellings):
+            opinions = [[(spellings[name], label) for name, label in pairs] for pairs in opinions]
         return Examples.from_opinions(texts, opinions)

@@ -9,6 +9,7 @@ import numpy as np
 from keras_lfm.classes import NEUTRAL, NIL, UNKNOWN
 from keras_lfm.data import names
 from keras_lfm.data.examples import Examples, match_key
+from keras_lfm.data.labels import LabelMap
 from keras_lfm.data.layouts.sheet import Sheet
 from keras_lfm.data.layouts.survey import Column
 from keras_lfm.data.table import Table
@@ -48,7 +49,7 @@ class Wide:
         return Examples(sheet.texts, aspects, labels, unlisted=UNKNOWN)
 
 
-def find(columns: Sequence[Column]) -> Wide | None:
+def find(columns: Sequence[Column], labels: LabelMap) -> Wide | None:
     """The columns of labels or, failing that, those of codes, which reading will ask about."""
     found = [c for c in columns if c.holds_labels] or [c for c in columns if c.holds_codes]
     found = [c for c in found if not c.name.startswith(PREDICTION_PREFIX)] or found
@@ -72,14 +73,14 @@ def find(columns: Sequence[Column]) -> Wide | None:
     doubtful = [
         column.index
         for column in others
-        if column.index not in chosen and _may_be_aspect(column, min(chosen), max(chosen))
+        if column.index not in chosen and _may_be_aspect(column, min(chosen), max(chosen), labels)
     ]
     return Wide(sorted(chosen), doubtful)
 
 
-def _may_be_aspect(column: Column, first: int, last: int) -> bool:
+def _may_be_aspect(column: Column, first: int, last: int, labels: LabelMap) -> bool:
     if names.is_bookkeeping_name(column.name):
-        return False
+        return column.codes > 0 and column.values <= labels.own.keys()
     return column.polarities > 0 or column.holds_codes or first < column.index < last
 
 
