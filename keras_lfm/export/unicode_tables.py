@@ -1,0 +1,104 @@
+"""What the `tokenizers` library does to each character, found by asking it about all of them.
+
+Python's `unicodedata` cannot stand in: it follows another version of Unicode.
+"""
+
+import sys
+from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
+
+from tokenizers import normalizers, pre_tokenizers
+
+from keras_lfm.text.tokenizer import WordSplitter
+
+Replacements = dict[str, str]
+
+_NFD, _NFC = normalizers.NFD(), normalizers.NFC()
+_FIRST_MARK, _LAST_MARK = "\u0334", "\u0345"  # of the lowest and the highest combining class
+_SEPARATOR = "|"  # No normalizer changes it, makes it, or combines it with a neighbour.
+_SLICE = 1 << 15
+
+
+def replacements(splitter: WordSplitter) -> tuple[Replacements, Replacements]:
+    """The changes to single characters before marks are ordered and composed, and after.
+
+    After the second, spaces alone separate the words.
+    """
+    if splitter.strip_accents:
+        # BERT cleans first, so marks on both sides of a control character are ordered together.
+        return _cleaned_decompositions(splitter.split_chinese), _spaced(splitter.lowercase, True)
+    return _decompositions(), _spaced(splitter.lowercase, False, splitter.split_chinese)
+
+
+@cache
+def combining_ranks() -> dict[str, int]:
+    """From 1 up, the order in which marks are sorted. Any other character is a "starter"."""
+    decompositions = _decompositions()
+    # Only a starter keeps these two marks from changing places.
+    probes = (_LAST_MARK + c + _FIRST_MARK for c in _characters() if c not in decompositions)
+    marks = _NFD.normalize_str("".join(probe[1] for probe in _changes(_NFD, probes)))
+    ranks = {marks[0]: 1}
+    for before, mark in pairwise(marks):
+        ranks[mark] = ranks[before] + (_NFD.normalize_str(mark + before) != mark + before)
+    return ranks
+
+
+@cache
+def compositions() -> dict[tuple[str, str], str]:
+    """The pairs that NFC joins, Hangul's included, and what each becomes."""
+    return {
+        (_NFC.normalize_str(parts[:-1]), parts[-1]): character
+        for character, parts in _decompositions().items()
+        if _NFC.normalize_str(parts) == character
+    }
+
+
+@cache
+def _decompositions() -> Replacements:
+    return _changes(_NFD, _characters())
+
+
+@cache
+def _cleaned_decompositions(split_chinese: bool) -> Replacements:
+    clean = normalizers.BertNormalizer(
+        handle_chinese_chars=split_chinese, strip_accents=False, lowercase=False
+    )
+    return _changes(normalizers.Sequence([clean, _NFD]), _characters())
+
+
+@cache
+def _spaced(lowercase: bool, strip_accents: bool, split_chinese: bool = False) -> Replacements:
+    bert = normalizers.BertNormalizer(
+        handle_chinese_chars=split_chinese, strip_accents=strip_accents, lowercase=lowercase
+    )
+    boundaries = _word_boundaries()
+    table = str.maketrans(boundaries)
+    return boundaries | {
+        c: new.translate(table) for c, new in _changes(bert, _characters()).items()
+    }
+
+
+@cache
+def _word_boundaries() -> Replacements:
+    """Spacing becomes a space, and punctuation gets one on each side."""
+    text = "x" + "x".join(_characters()) + "x"
+    words = pre_tokenizers.BertPreTokenizer().pre_tokenize_str(text)
+    spaces = {text[end]: " " for (_, (_, end)), (_, (start, _)) in pairwise(words) if end < start}
+    return spaces | {word: f" {word} " for word, _ in words if len(word) == 1 and word != "x"}
+
+
+def _changes(normalizer: normalizers.Normalizer, texts: Iterable[str]) -> Replacements:
+    """The texts that `normalizer` changes. One call for each would take several times as long."""
+    probes = [text for text in texts if _SEPARATOR not in text]
+    changes = {}
+    for start in range(0, len(probes), _SLICE):
+        before = probes[start : start + _SLICE]
+        after = normalizer.normalize_str(_SEPARATOR.join(before)).split(_SEPARATOR)
+        changes |= {old: new for old, new in zip(before, after, strict=True) if old != new}
+    return changes
+
+
+def _characters() -> Iterable[str]:
+    """All but the surrogates, which UTF-8 cannot hold."""
+    return map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)])
