@@ -74,7 +74,8 @@ def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | 
         return _header_of_single_column(first, name, options)
 
     # Titles and the header come before the first row that is evidently data.
-    named, unnamed = [], []
+    named: list[int] = []
+    unnamed: list[int] = []
     for index, cells in first.items():
         has_numbers = any(map(_NUMBER_OR_DATE.fullmatch, cells))
         is_data = holds_labels(cells) or (has_numbers and len(cells) > max(2, width - 2))
