@@ -47,7 +47,12 @@ def fit_network(
             batches.for_fit(),
             epochs=epochs,
             steps_per_epoch=batches.steps_per_epoch,
-            callbacks=[keeper, *bar, *callbacks],
+            callbacks=[
+                keras.callbacks.SwapEMAWeights(swap_on_epoch=True),
+                keeper,
+                *bar,
+                *callbacks,
+            ],
             shuffle=False,
             verbose=0,
         )

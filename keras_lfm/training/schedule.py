@@ -8,6 +8,7 @@ from keras_lfm.settings import Settings
 
 WARMUP_SHARE = 0.25
 
+_AVERAGED_SHARE = 0.15
 _USUAL_EPOCHS = 14
 _MOST_EPOCHS = 40
 _LEAST_STEPS = 600
@@ -20,7 +21,11 @@ def count_epochs(settings: Settings, steps_per_epoch: int) -> int:
 
 
 def one_cycle_optimizer(settings: Settings, steps: int) -> keras.Optimizer:
-    """AdamW whose rate climbs to its peak and then falls to zero along a cosine."""
+    """AdamW whose rate climbs to its peak and then falls to zero along a cosine.
+
+    It keeps a moving average of the weights. That is what is validated and kept: the weights
+    themselves swing so much at a high rate that early stopping would pick a lucky epoch.
+    """
     warmup_steps = int(WARMUP_SHARE * steps)
     schedule = keras.optimizers.schedules.CosineDecay(
         initial_learning_rate=settings.learning_rate / 25,
@@ -28,4 +33,9 @@ def one_cycle_optimizer(settings: Settings, steps: int) -> keras.Optimizer:
         warmup_steps=max(warmup_steps, 1),
         decay_steps=steps - warmup_steps,
     )
-    return keras.optimizers.AdamW(schedule, weight_decay=settings.weight_decay)
+    return keras.optimizers.AdamW(
+        schedule,
+        weight_decay=settings.weight_decay,
+        use_ema=True,
+        ema_momentum=1 - 1 / max(_AVERAGED_SHARE * steps, 1),
+    )

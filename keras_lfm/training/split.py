@@ -28,6 +28,8 @@ def split_examples(
             "No training text has a positive, negative or neutral label, so there is nothing to "
             "learn. `keras-lfm inspect` shows how the labels were read."
         )
+    if (validation.labels == UNKNOWN).all():
+        raise DataError("The validation texts have no known label. Validate on labelled texts.")
     if (pairs := int((validation.labels > NIL).sum())) < _FEW_PAIRS:
         logger.warning(
             "The validation texts hold only %d opinions, so their scores are rough. "
