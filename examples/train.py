@@ -1,0 +1,40 @@
+"""Train a classifier, score it, save it, and use it again."""
+
+import argparse
+
+import keras_lfm
+from keras_lfm.data import catalogue
+
+REVIEWS = [
+    "I love the pizza",
+    "The waiter was rude and the bill was outrageous.",
+    "Cozy little room, and the staff could not be friendlier.",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="sample", help="a dataset's name or a labelled file")
+    parser.add_argument("--embeddings", default="auto", help='"none" needs no download')
+    parser.add_argument("--out", default="model", help="the folder to save the classifier as")
+    args = parser.parse_args()
+
+    examples = keras_lfm.read_examples(args.dataset)
+    classifier = keras_lfm.AspectClassifier(embeddings=args.embeddings).fit(examples)
+    classifier.save(args.out)
+
+    print(f"Validation micro-F1: {classifier.validation_scores.micro_f1:.1%}")
+    if catalogue.is_dataset_name(args.dataset):
+        print(f"Test micro-F1: {classifier.evaluate(args.dataset).micro_f1:.1%}")
+
+    classifier = keras_lfm.load(args.out)
+    for review, verdicts in zip(REVIEWS, classifier.predict(REVIEWS), strict=True):
+        print(f"{review} -> {verdicts}")
+    print(f"Saved as {args.out}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except keras_lfm.Error as error:
+        raise SystemExit(error) from None
