@@ -123,6 +123,12 @@ class AspectClassifier:
         """Write one movable folder. It replaces only a folder that is itself a saved classifier."""
         save_folder(self._trained, Path(folder).expanduser())
 
+    def export(self, folder: str | os.PathLike[str], format: str = "savedmodel") -> Path:
+        """Write a verified "savedmodel" or "onnx" for use without this package. Returns where."""
+        from keras_lfm.export import export_classifier
+
+        return export_classifier(self._trained, Path(folder).expanduser(), format)
+
     @property
     def aspects(self) -> tuple[str, ...]:
         return self._trained.metadata.aspects

@@ -7,6 +7,8 @@ import keras_lfm
 from tests.tiny import TINY, tiny_examples
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Compiling takes far longer than running a tiny model.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 
 @pytest.fixture(scope="session")

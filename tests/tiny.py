@@ -3,8 +3,17 @@
 from itertools import product
 
 from keras_lfm.data import examples_from_dicts
+from keras_lfm.options import VARIANTS
 
 TINY = {"embeddings": "none", "embedding_dim": 16, "num_kernels": 8, "num_chunks": 2, "epochs": 1}
+
+# Every variant, and every value of every option of the block.
+NETWORKS = [
+    *({"variant": variant} for variant in VARIANTS),
+    {"relation": "dot", "pairing": "all", "decoder": "basis", "aspect_attention": True},
+    {"relation": "sigmoid", "projection": "random", "merge": "per_chunk", "activation": None},
+    {"relation": "bilinear", "decoder": "basis", "merge": "per_chunk", "num_blocks": 2},
+]
 
 _FOOD = {"tasty": "positive", "delicious": "positive", "bland": "negative", "burnt": "negative"}
 _SERVICE = {"kind": "positive", "helpful": "positive", "rude": "negative", "slow": "negative"}

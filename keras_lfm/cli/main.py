@@ -1,16 +1,24 @@
 """Chooses the command, and turns a user's mistake into one message."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 
-from keras_lfm.cli import evaluate, inspect, predict, train
+from keras_lfm.cli import evaluate, export, inspect, predict, serve, train
 from keras_lfm.cli.backend import add_backend_argument, select_backend
 from keras_lfm.errors import Error
 from keras_lfm.version import __version__
 
-COMMANDS = {"inspect": inspect, "train": train, "evaluate": evaluate, "predict": predict}
+COMMANDS = {
+    "inspect": inspect,
+    "train": train,
+    "evaluate": evaluate,
+    "predict": predict,
+    "export": export,
+    "serve": serve,
+}
 
 _USER_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
@@ -35,6 +43,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An aspect's name may have letters that the terminal's code page lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if "backend" in args:
             select_backend(args.backend)

@@ -88,6 +88,9 @@ def compile_model(model: keras.Model, optimizer: keras.Optimizer | None = None) 
         optimizer=optimizer or keras.optimizers.AdamW(weight_decay=Settings.weight_decay),
         loss=keras.losses.SparseCategoricalCrossentropy(ignore_class=UNKNOWN),
     )
+    # Keras would store what "auto" came to on this backend. Opened on torch, JAX's True means
+    # `torch.compile`, which takes minutes and needs a C++ compiler.
+    getattr(getattr(model, "_compile_config", None), "config", {})["jit_compile"] = "auto"
     return model
 
 

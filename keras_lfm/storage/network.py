@@ -1,10 +1,12 @@
 """The network's two stored forms: one for Keras, and plain arrays for programs without it."""
 
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from keras_lfm.errors import ModelError
 from keras_lfm.models.build import compile_model
@@ -31,6 +33,10 @@ def load_network(path: Path) -> keras.Model:
 
 
 def save_weights(model: keras.Model, path: Path) -> None:
+    path.write_bytes(safetensors.numpy.save(named_weights(model)))
+
+
+def named_weights(model: keras.Model) -> dict[str, NDArray[Any]]:
     """Each array is named for its layer and itself, such as "ngrams.kernel_3"."""
     arrays = {}
     for layer in model.layers:
@@ -39,4 +45,4 @@ def save_weights(model: keras.Model, path: Path) -> None:
             array = np.asarray(weight.numpy())
             dtype = np.int32 if array.dtype.kind == "i" else np.float32
             arrays[f"{layer.name}.{own_path.replace('/', '.')}"] = array.astype(dtype, order="C")
-    path.write_bytes(safetensors.numpy.save(arrays))
+    return arrays

@@ -1,0 +1,92 @@
+"""`train` and `evaluate`, and what all commands share."""
+
+import json
+
+import keras
+import pytest
+
+import keras_lfm
+from keras_lfm.cli.main import main
+from tests.tiny import TINY
+
+SHEET = "text,food,[bold]service\ntasty soup,positive,\nrude host,,negative\nbland,negative,\n"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny.json").write_text(json.dumps(TINY))
+    (tmp_path / "sheet.csv").write_text(SHEET)
+
+
+def test_train_joins_its_data_and_lets_flags_override_the_settings_file(capsys):
+    command = "train sample sheet.csv --out a/b --settings tiny.json --num-chunks 3 --json"
+    assert main([*command.split(), "--validation", "sample:test", "--no-aspect-attention"]) == 0
+    output = capsys.readouterr()
+    assert json.loads(output.out)["texts"] == 120
+    assert "Epoch  1/1" in output.err
+    classifier = keras_lfm.load("a/b")
+    assert set(classifier.aspects) == {"food", "service", "price", "ambience", "[bold]service"}
+    assert classifier.settings == keras_lfm.Settings(
+        **{**TINY, "num_chunks": 3, "aspect_attention": False}
+    )
+
+
+def test_evaluate_prints_json_or_a_table(classifier, saved_classifier, capsys):
+    assert main(["evaluate", str(saved_classifier), "sample", "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["texts"] == 120
+    assert keras_lfm.Scores.from_dict(printed) == classifier.evaluate("sample")
+
+    assert main(["evaluate", str(saved_classifier), "sheet.csv"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["[bold]service", "1", "0.0", "0.0", "0.0"] in rows
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train missing.csv", "missing.csv"),
+        ("train sample --num-chunks 7", "nearest that do are 5, 6, 10, 12"),
+        ("train sample --out sheet.csv", "left alone"),
+        ("train sample --settings sheet.csv", "Cannot read settings"),
+        ("train sample --settings tiny.json --activation rleu", "Keras activation"),
+        ("train sample --embeddings sheet.csv", "a word and its numbers"),
+        ("evaluate missing sheet.csv", "not a saved classifier"),
+    ],
+)
+def test_a_mistake_is_one_message_and_exit_code_2(command, message, capsys):
+    assert main(command.split()) == 2
+    output = capsys.readouterr()
+    assert output.out == ""
+    assert output.err.count("keras-lfm: error:") == 1
+    assert message in output.err.partition("keras-lfm: error:")[2]
+
+
+def test_a_missing_backend_names_its_extra(monkeypatch, capsys):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert main(["train", "sample", "--backend", "jax"]) == 2
+    assert '"jax" extra' in capsys.readouterr().err
+
+
+def test_a_backend_that_comes_too_late_is_not_ignored(capsys):
+    other = "torch" if keras.config.backend() == "jax" else "jax"
+    assert main(["train", "sample", "--backend", other]) == 2
+    assert "already runs on" in capsys.readouterr().err
+
+
+def test_an_interrupted_training_leaves_the_existing_model(classifier, tmp_path, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    classifier.save("model")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    monkeypatch.setattr("keras_lfm.training.progress.ProgressBar.on_epoch_end", interrupt)
+    assert main(["train", "sample", "--settings", "tiny.json"]) == 130
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_settings_can_be_toml(tmp_path, capsys):
+    (tmp_path / "s.toml").write_text("num_kernels = 5\nnum_chunks = 2\n")
+    assert main(["train", "sample", "--settings", "s.toml"]) == 2
+    assert "3 x num_kernels = 15" in capsys.readouterr().err

@@ -1,0 +1,88 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from keras_lfm import AspectClassifier, DataError, SettingsError
+from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from tests.tiny import TINY, tiny_texts_and_labels
+
+
+@pytest.mark.backend
+def test_it_learns_which_opinion_belongs_to_which_aspect(classifier):
+    assert classifier.aspects == ("food", "service")
+    texts = ["The SOUP was tasty and our host was rude", "the pizza was burnt", "we came on friday"]
+    assert classifier.predict(texts) == [
+        {"food": "positive", "service": "negative"},
+        {"food": "negative"},
+        {},
+    ]
+
+
+@pytest.mark.backend
+def test_an_answer_depends_on_no_other_text_or_thread(classifier):
+    texts = ["tasty " * 20, "", "rude", "🍕\ud83d [PAD]\x00", "the soup\nwas bland"]
+    together = classifier.predict_proba(texts)
+    assert (together.shape, together.dtype) == ((5, 2, 4), np.float32)
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda text: classifier.predict_proba([text])[0], texts))
+    assert_allclose(alone, together, atol=1e-5)
+
+
+def test_no_texts_get_no_answers(classifier):
+    assert classifier.predict([]) == []
+    assert classifier.predict_proba([]).shape == (0, 2, 4)
+
+
+def test_the_end_of_the_longest_text_counts(classifier):
+    ending = "our host was rude"
+    filler = "we came on monday. " * (MAX_TEXT_CHARACTERS // 19 - 1)
+    without, with_ending = classifier.predict([filler, filler + ending])
+    assert "service" not in without
+    assert with_ending["service"] == "negative"
+
+
+def test_evaluate_matches_aspects_by_name_and_counts_every_record(classifier):
+    scores = classifier.evaluate(
+        ["the pizza was burnt", "the pizza was burnt", "our host was rude"],
+        [{"FOOD": "negative"}, {"FOOD": "negative", "view": "positive"}, {"service": "?"}],
+    )
+    assert (scores.texts, scores.gold_pairs, scores.micro_f1) == (3, 3, 2 * 2 / (3 + 2))
+
+
+def test_fit_takes_texts_and_dicts_and_stores_no_local_path(tmp_path, capsys):
+    vectors = tmp_path / "glove.txt"
+    vectors.write_text("tasty 1 0\nrude 0 1\n")
+    texts, labels = tiny_texts_and_labels()
+    classifier = AspectClassifier(**{**TINY, "embeddings": vectors, "seed": np.int64(1)})
+    classifier.fit(np.array(texts[9:]), labels[9:], validation=(texts[:9], labels[:9]))
+    assert classifier.validation_scores.texts == 9
+    assert "Epoch  1/1" in capsys.readouterr().err
+    classifier.save(tmp_path / "model")
+    assert str(tmp_path) not in (tmp_path / "model" / "metadata.json").read_text()
+
+
+def test_texts_without_labels_are_refused():
+    with pytest.raises(DataError, match="Texts need labels"):
+        AspectClassifier().fit(["tasty"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"epoch": 3}, "Did you mean epochs"),
+        ({"epochs": 0}, "epochs must be an integer of at least 1. Received: 0"),
+        ({"seed": -1}, "seed must be"),
+        ({"batch_size": True}, "Received: True"),
+        ({"dropout": 1.0}, "dropout must be a number at least 0 and below 1"),
+        ({"learning_rate": float("nan")}, "learning_rate must be a number above 0"),
+        ({"validation_fraction": 0}, "validation_fraction must be"),
+        ({"aspect_attention": "no"}, "true or false"),
+        ({"variant": "cnn"}, "one of traditional, "),
+        ({"embeddings": None}, "auto, none"),
+    ],
+)
+def test_a_wrong_setting_is_refused_at_once(settings, message):
+    with pytest.raises(SettingsError, match=message):
+        AspectClassifier(**settings)

@@ -1,0 +1,88 @@
+import random
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from keras_lfm import AspectClassifier, Examples, ModelError, Settings, SettingsError
+from keras_lfm.training.batches import Batches
+from keras_lfm.training.schedule import count_epochs
+from tests.tiny import TINY, tiny_examples
+
+
+def fit(callbacks=(), validation=None, data=None, **settings):
+    classifier = AspectClassifier(**{**TINY, **settings})
+    data = data or tiny_examples()
+    return classifier.fit(data, validation=validation, callbacks=callbacks, verbose=False)
+
+
+def weights(classifier):
+    return np.concatenate([weight.ravel() for weight in classifier.model.get_weights()])
+
+
+@pytest.mark.backend
+def test_the_seed_alone_fixes_the_model():
+    first = fit(seed=1, projection="random")
+    keras.utils.set_random_seed(123)
+    second = fit(seed=1, projection="random")
+    assert_array_equal(weights(first), weights(second))
+    # Had `fit` reseeded the global generators, these would not be the first draws of seed 123.
+    assert np.random.random() == np.random.RandomState(123).random_sample()
+    assert random.random() == random.Random(123).random()
+
+
+@pytest.mark.backend
+def test_training_stops_early_and_keeps_the_best_epoch():
+    data = tiny_examples()
+    held_out = data.select(range(0, len(data), 5))
+    # With the polarities swapped, the more the model learns, the worse it validates.
+    misleading = Examples(held_out.texts, data.aspects, np.array([0, 2, 1])[held_out.labels])
+    history = keras.callbacks.History()
+    classifier = fit([history], misleading, epochs=20, patience=2, learning_rate=0.05)
+    scores = history.history["val_micro_f1"]
+    assert len(scores) < 20
+    assert scores[-1] < max(scores) == classifier.validation_scores.micro_f1
+    assert classifier.evaluate(misleading) == classifier.validation_scores
+
+
+def test_texts_of_very_different_lengths_train_together():
+    data = tiny_examples()
+    long = Examples(["tasty " * 17_000, "rude " * 40], data.aspects, [[1, 0], [0, 2]])
+    classifier = fit(data=Examples.concatenate([data, long]), validation=data.select([0]))
+    assert np.isfinite(weights(classifier)).all()
+
+
+def test_an_epoch_holds_each_text_once_with_its_own_labels():
+    sequences = [np.full(5 * number, number, np.int32) for number in range(1, 12)]
+    batches = Batches(sequences, np.arange(1, 12, dtype=np.int8)[:, None], 4, seed=0)
+    stream = iter(batches)
+    epochs = [[next(stream) for _ in range(batches.steps_per_epoch)] for _ in range(3)]
+    orders = [tuple(n for _, labels in epoch for n in labels[:, 0]) for epoch in epochs]
+    assert len(set(orders)) > 1
+    for epoch, order in zip(epochs, orders, strict=True):
+        assert sorted(order) == [-1, *range(1, 12)]
+        for ids, labels in epoch:
+            assert_array_equal((ids > 0).sum(axis=1), 5 * np.maximum(labels[:, 0], 0))
+
+
+def test_an_interrupted_fit_leaves_no_half_trained_classifier():
+    def interrupt(batch, logs):
+        raise KeyboardInterrupt
+
+    classifier = AspectClassifier(**TINY)
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        classifier.fit(tiny_examples(), callbacks=[callback])
+    with pytest.raises(ModelError, match="not trained"):
+        classifier.predict(["tasty"])
+
+
+def test_divergence_is_an_error_not_a_model():
+    with pytest.raises(SettingsError, match="Lower learning_rate"):
+        fit(learning_rate=1e30)
+
+
+def test_few_texts_get_more_epochs_unless_told():
+    assert [count_epochs(Settings(), steps) for steps in (1, 30, 100)] == [40, 20, 14]
+    assert count_epochs(Settings(epochs=3), 1) == 3

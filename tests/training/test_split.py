@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from keras_lfm import DataError, Examples
+from keras_lfm.training.split import split_examples
+
+
+def examples(texts, labels=None, aspects=("food",)):
+    return Examples(texts, aspects, np.ones((len(texts), 1)) if labels is None else labels)
+
+
+def split(data, validation=None, seed=0):
+    return split_examples(data, validation, fraction=0.25, seed=seed)
+
+
+def test_no_text_is_on_both_sides_even_respelled():
+    texts = [form.format(n) for form in ("dish {}", "DISH  {} ") for n in range(40)]
+    train, validation = split(examples(texts))
+    assert (len(train), len(validation)) == (30, 10)
+    assert sorted(train.texts + validation.texts) == sorted(texts[:40])
+
+
+def test_the_seed_fixes_the_split():
+    data = examples([f"dish {n}" for n in range(40)])
+    assert split(data, seed=1)[1].texts == split(data, seed=1)[1].texts != split(data)[1].texts
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_aspects_only_mention_is_trained_on(seed):
+    data = examples(list("abcd"), [[1, 0], [1, 2], [1, 0], [1, 0]], ("food", "view"))
+    assert "b" in split(data, seed=seed)[0].texts
+
+
+def test_given_validation_texts_leave_the_training_set(capsys):
+    given = examples(["B", "c"], [[2, 1], [0, 3]], ("view", "FOOD"))
+    train, validation = split(examples(["a", "b"]), given)
+    assert train.texts == ["a"]
+    assert (validation.aspects, validation.labels.tolist()) == (("food", "view"), [[1, 2], [3, 0]])
+    assert "Left 1 texts out" in capsys.readouterr().err
+
+
+def test_repeats_that_disagree_and_unlabelled_texts_are_counted(capsys):
+    train, validation = split(examples(list("aabc"), [[1], [2], [1], [1]]))
+    assert sorted(train.texts + validation.texts) == ["b", "c"]
+    notices = capsys.readouterr().err
+    assert "1 labels disagreed" in notices
+    assert "Left out 1 texts" in notices
+    assert "only 1 opinions" in notices
+
+
+@pytest.mark.parametrize(
+    ("data", "validation", "message"),
+    [
+        (examples([]), None, "too few"),
+        (examples(["a", "A"]), None, "too few"),
+        (examples(["a", "b"], [[0], [0]]), None, "nothing to learn"),
+        (examples(["a"]), examples(["a"]), "Every training text is also a validation text"),
+        (examples(["a"]), examples(["b"], aspects=("view",)), "same aspect names"),
+        (examples(["a"]), examples(["b"], [[-1]]), "validation texts have no known label"),
+    ],
+)
+def test_data_that_cannot_be_split_is_refused(data, validation, message):
+    with pytest.raises(DataError, match=message):
+        split(data, validation)
