@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="PATH",
-        help="for savedmodel, a folder that gains the next numbered version; for onnx, a new folder",
+        help="savedmodel: a folder that gains the next numbered version; onnx: a new folder",
     )
     parser.add_argument("--json", action="store_true", help="print the folder written as JSON")
 

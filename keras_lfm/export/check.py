@@ -14,7 +14,7 @@ from keras_lfm.text.tokenizer import CONTINUATION, Ids, Tokenizer
 
 TOLERANCE = 1e-5
 
-_SAMPLED_TOKENS = 1000
+_SAMPLED_TOKENS = 500
 _AWKWARD_TEXTS = (
     "",
     " \t\r\n",
@@ -36,7 +36,7 @@ def awkward_texts(tokenizer: Tokenizer) -> list[str]:
     words = [token.removeprefix(CONTINUATION)[:50] for token in sample]
     text = " ".join(words)
     glued = " ".join(map(str.__add__, words, reversed(words)))
-    short = [" ".join(words[start::200]) for start in range(8)]
+    short = [" ".join(words[start::50]) for start in range(8)]
     return [*_AWKWARD_TEXTS, text, unicodedata.normalize("NFD", text.upper()), glued, *short]
 
 

@@ -15,7 +15,8 @@ _ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
 _SHOWN_OUTPUT = 2000
 
 
-def convert_in_child(trained: Trained, folder: Path, format: str) -> None:
+def convert(trained: Trained, folder: Path, format: str) -> None:
+    """Run `convert.convert` on the present weights, in a process whose backend is TensorFlow."""
     with tempfile.TemporaryDirectory(prefix="keras-lfm-") as scratch:
         classifier, message = Path(scratch, "classifier"), Path(scratch, "message")
         save_folder(trained, classifier)
@@ -36,10 +37,10 @@ def convert_in_child(trained: Trained, folder: Path, format: str) -> None:
 
 
 def main() -> None:
-    from keras_lfm.export.convert import convert
+    from keras_lfm.export.convert import convert as convert_here
 
     classifier, folder, format, message = sys.argv[1:]
     try:
-        convert(load_folder(Path(classifier)), Path(folder), format)
+        convert_here(load_folder(Path(classifier)), Path(folder), format)
     except Error as error:
         Path(message).write_bytes(os.fsencode(str(error)))

@@ -6,8 +6,8 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from keras_lfm.errors import ModelError
 from keras_lfm.export import onnx, savedmodel
-from keras_lfm.export.publish import cannot_write
 from keras_lfm.storage.folder import Trained
 
 
@@ -19,7 +19,10 @@ def convert(trained: Trained, folder: Path, format: str) -> None:
         try:
             exporter.write(trained, folder)
         except (OSError, tf.errors.OpError) as error:
-            raise cannot_write(folder.parent, error) from error
+            raise ModelError(
+                f"Cannot write the export's temporary files: {error}. Free some space, or set "
+                "TMPDIR to another folder."
+            ) from error
         exporter.verify(trained, folder)
 
 

@@ -1,9 +1,10 @@
 """The formats, and the steps that every export takes."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 from keras_lfm.checks import check_choice
-from keras_lfm.export import child
 from keras_lfm.export.publish import publish_folder, publish_version
 from keras_lfm.extras import require
 from keras_lfm.storage.folder import Trained
@@ -27,11 +28,17 @@ def export_classifier(trained: Trained, path: Path, format: str) -> Path:
 def _convert(trained: Trained, folder: Path, format: str) -> None:
     import keras
 
-    # Keras cannot trace torch into a TensorFlow graph, and traces JAX into one XLA-only op.
-    if keras.config.backend() != "tensorflow":
-        child.convert_in_child(trained, folder, format)
-        return
+    if keras.config.backend() == "tensorflow":
+        from keras_lfm.export.convert import convert
+    else:
+        # Keras cannot trace torch into a TensorFlow graph, and traces JAX into one XLA-only op.
+        from keras_lfm.export.child import convert
 
-    from keras_lfm.export.convert import convert
-
-    convert(trained, folder, format)
+    # Not in `folder`: TensorFlow takes a path with brackets for a pattern, and needs it in UTF-8.
+    with tempfile.TemporaryDirectory(prefix="keras-lfm-") as scratch:
+        converted = Path(scratch, "export")
+        converted.mkdir()
+        convert(trained, converted, format)
+        for path in converted.iterdir():
+            copy = shutil.copytree if path.is_dir() else shutil.copyfile
+            copy(path, folder / path.name)

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_lfm.export import unicode_tables
+from keras_lfm.export.graph_ops import hash_table, owners, positions
 from keras_lfm.text.tokenizer import WordSplitter
 
 _NOTHING, _ITSELF = -1, -2
@@ -21,11 +22,6 @@ class Characters(NamedTuple):
 
     points: tf.Tensor
     rows: tf.Tensor
-
-
-def positions(condition: tf.Tensor) -> tf.Tensor:
-    """The indices at which a vector is true."""
-    return tf.cast(tf.reshape(tf.where(condition), [-1]), tf.int32)
 
 
 class GraphSplitter(tf.Module):
@@ -43,9 +39,8 @@ class GraphSplitter(tf.Module):
         # bytes become U+FFFD, which BERT's cleaning drops.
         spaced = tf.strings.join([" ", texts, " "])
         decoded = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8", Tsplits=tf.int32)
-        indices = tf.range(tf.size(decoded.char_values))
-        rows = tf.searchsorted(decoded.row_splits, indices, side="right") - 1
-        characters = _replace(Characters(decoded.char_values, rows), self._first)
+        characters = Characters(decoded.char_values, owners(decoded.row_splits))
+        characters = _replace(characters, self._first)
         characters = self._order_marks(characters)
         if self._composites is not None:
             characters = self._compose(characters)
@@ -88,7 +83,7 @@ class GraphSplitter(tf.Module):
         able = positions(is_unblocked & (composites > 0))
         takers, groups = tf.unique(tf.gather(starters, able))
         taken = tf.math.segment_min(able, groups)
-        joined = tf.cast(tf.gather(composites, taken), tf.int32)
+        joined = tf.gather(composites, taken)
         points = tf.tensor_scatter_nd_update(points, takers[:, None], joined)
         points = tf.tensor_scatter_nd_update(
             points, taken[:, None] + 1, tf.fill(tf.shape(taken), _NOTHING)
@@ -135,9 +130,8 @@ def _replace(characters: Characters, table: _RangeTable) -> Characters:
 
 
 def _composition_table() -> tf.lookup.StaticHashTable:
-    compositions = unicode_tables.compositions()
-    pairs = [ord(first) * _CODE_POINTS + ord(second) for first, second in compositions]
-    composites = [ord(composite) for composite in compositions.values()]
-    return tf.lookup.StaticHashTable(
-        tf.lookup.KeyValueTensorInitializer(pairs, composites, tf.int64, tf.int64), 0
-    )
+    composites = {
+        ord(first) * _CODE_POINTS + ord(second): ord(composite)
+        for (first, second), composite in unicode_tables.compositions().items()
+    }
+    return hash_table(composites, tf.int64)

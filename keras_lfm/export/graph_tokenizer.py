@@ -5,11 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_lfm.export.graph_splitter import GraphSplitter, positions
+from keras_lfm.export.graph_ops import hash_table, owners, positions
+from keras_lfm.export.graph_splitter import GraphSplitter
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.text.tokenizer import CONTINUATION, UNKNOWN_TOKEN, Tokenizer, WordSplitter
 
-_NO_ID = 0  # padding, which no text gives
+_NO_ID = 0  # what the table gives for a miss; it is padding, which no text gives
 
 
 class GraphTokenizer(tf.Module):
@@ -20,10 +21,7 @@ class GraphTokenizer(tf.Module):
         config = json.loads(tokenizer.to_json())
         ids = config["model"]["vocab"]
         self._splitter = GraphSplitter(_splitter(config["normalizer"]))
-        self._ids = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer([*ids], [*ids.values()], tf.string, tf.int32),
-            _NO_ID,
-        )
+        self._ids = hash_table(ids, tf.string)
         self._unknown_id = ids[UNKNOWN_TOKEN]
         self._longest_token = max(map(len, ids))
         self._longest_word = config["model"]["max_input_chars_per_word"]
@@ -74,7 +72,7 @@ class GraphTokenizer(tf.Module):
         unspelled = read < ends - starts
         unknown = tf.where(unspelled, self._unknown_id, _NO_ID)
         return tf.where(
-            tf.gather(unspelled, _owners(splits)),
+            tf.gather(unspelled, owners(splits)),
             tf.scatter_nd(starts[:, None], unknown, splits[-1:]),
             ids,
         )
@@ -86,17 +84,12 @@ class GraphTokenizer(tf.Module):
         splits, sizes = tf.raw_ops.RaggedRange(
             starts=1, limits=tf.minimum(left, self._longest_token) + 1, deltas=1, Tsplits=tf.int32
         )
-        owners = _owners(splits)
-        starts = tf.gather(offsets, owners)
-        pieces = tf.strings.substr(tf.gather(words, owners), starts, sizes, unit="UTF8_CHAR")
+        word_of = owners(splits)
+        starts = tf.gather(offsets, word_of)
+        pieces = tf.strings.substr(tf.gather(words, word_of), starts, sizes, unit="UTF8_CHAR")
         ids = self._ids.lookup(tf.strings.join([tf.where(starts > 0, CONTINUATION, ""), pieces]))
-        longest = tf.math.segment_max(tf.where(tf.equal(ids, _NO_ID), 0, sizes), owners)
+        longest = tf.math.segment_max(tf.where(tf.equal(ids, _NO_ID), 0, sizes), word_of)
         return longest, tf.gather(ids, splits[:-1] + tf.maximum(longest - 1, 0))
-
-
-def _owners(splits: tf.Tensor) -> tf.Tensor:
-    """For each element of a ragged tensor, its row."""
-    return tf.searchsorted(splits, tf.range(splits[-1]), side="right") - 1
 
 
 def _within_limit(texts: tf.Tensor) -> tf.Tensor:

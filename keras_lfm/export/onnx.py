@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from keras_lfm.classes import CLASSES
@@ -15,17 +17,26 @@ ASPECTS_FILE = "aspects.json"
 
 _OPSET = 17
 
+# tf2onnx lacks these ops of gelu and celu. Each is a difference between 1 and an op that ONNX has.
+_OFFSET_OPS = {"Erfc": "Erf", "Expm1": "Exp"}
+
 
 def write(trained: Trained, folder: Path) -> None:
     import tf2onnx
 
     signature = [tf.TensorSpec([None, None], tf.int32, name="ids")]
-    predict = tf.function(
-        lambda ids: {"probabilities": trained.model(ids, training=False)},
-        input_signature=signature,
-        autograph=False,
+
+    @tf.function(input_signature=signature, autograph=False)
+    def predict(ids: tf.Tensor) -> dict[str, tf.Tensor]:
+        # Several of onnxruntime's ops fail on an axis of size 0, so such an axis is padded to 1.
+        shape = tf.shape(ids)
+        filled = tf.pad(ids, tf.maximum(1 - shape, 0)[:, None] * [0, 1])
+        return {"probabilities": trained.model(filled, training=False)[: shape[0]]}
+
+    handlers = {name: (_convert_offset_op, ()) for name in _OFFSET_OPS}
+    model, _ = tf2onnx.convert.from_function(
+        predict, signature, opset=_OPSET, custom_op_handlers=handlers
     )
-    model, _ = tf2onnx.convert.from_function(predict, signature, opset=_OPSET)
     (ids,), (probabilities,) = model.graph.input, model.graph.output
     for tensor, names in [(ids, ["batch", "length"]), (probabilities, ["batch"])]:
         for axis, name in zip(tensor.type.tensor_type.shape.dim, names, strict=False):
@@ -54,3 +65,11 @@ def verify(trained: Trained, folder: Path) -> None:
     except Exception as error:  # onnxruntime's errors share no narrower base.
         raise check.mismatch(f"onnxruntime cannot run it ({error!s:.300})") from error
     check.check_probabilities(probabilities, check.keras_probabilities(trained.model, sequences))
+
+
+def _convert_offset_op(graph: Any, node: Any, name: str, args: Any) -> None:
+    """erfc(x) = 1 - erf(x), and expm1(x) = exp(x) - 1."""
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32)).output[0]
+    inner = graph.make_node(_OFFSET_OPS[node.type], node.input).output[0]
+    graph.replace_inputs(node, [one, inner] if node.type == "Erfc" else [inner, one])
+    node.type = "Sub"

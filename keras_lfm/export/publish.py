@@ -42,13 +42,6 @@ def publish_folder(path: Path, write: Write) -> Path:
     return path
 
 
-def cannot_write(path: Path, error: Exception) -> ModelError:
-    return ModelError(
-        f"Cannot export to {path}: {error}. Choose a folder that you may write in and that has "
-        "free space."
-    )
-
-
 def _last_version(path: Path) -> int:
     names = (entry.name for entry in path.iterdir())
     return max((int(name) for name in names if name.isascii() and name.isdecimal()), default=0)
@@ -67,7 +60,7 @@ def _check_free(path: Path) -> None:
 @contextmanager
 def _staged(parent: Path, write: Write) -> Iterator[Path]:
     # TensorFlow Serving passes over a folder whose name is no number.
-    staged = parent.absolute() / f".export.{secrets.token_hex(4)}.partial"
+    staged = parent / f".export.{secrets.token_hex(4)}.partial"
     staged.mkdir(parents=True)
     try:
         write(staged)
@@ -84,4 +77,7 @@ def _reporting_os_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise cannot_write(path, error) from error
+        raise ModelError(
+            f"Cannot export to {path}: {error}. Choose a folder that you may write in and that "
+            "has free space."
+        ) from error

@@ -18,6 +18,7 @@ Outputs = dict[str, tf.Tensor]
 
 _TEXT = tf.TensorSpec([None], tf.string, name="text")
 _IDS = tf.TensorSpec([None, None], tf.int32, name="ids")
+_RAGGED_IDS = tf.RaggedTensorSpec([None, None], tf.int32, row_splits_dtype=tf.int32)
 _WARMUP_TEXTS = ("The crème bru\u0302le\u0301e was unforgettable, but the service was slow.", "")
 
 
@@ -25,20 +26,26 @@ def write(trained: Trained, folder: Path) -> None:
     root = tf.Module()
     # Variables and lookup tables are saved only if the root leads to them.
     root.weights = [weight.value for weight in trained.model.weights]
-    root.tokenizer = tokenizer = GraphTokenizer(trained.tokenizer)
+    root.tokenizer = GraphTokenizer(trained.tokenizer)
+    # As functions of their own, these two are traced and stored once for all signatures.
+    encode = tf.function(root.tokenizer.__call__, [_TEXT], autograph=False)
+
+    @tf.function(input_signature=[_RAGGED_IDS], autograph=False)
+    def answer(ids: tf.RaggedTensor) -> Outputs:
+        return _outputs(predict_ragged(trained.model, ids), trained.metadata)
 
     def serving_default(text: tf.Tensor) -> Outputs:
-        return _outputs(predict_ragged(trained.model, tokenizer(text)), trained.metadata)
+        return answer(encode(text))
 
     def token_ids(ids: tf.Tensor) -> Outputs:
-        ragged = tf.RaggedTensor.from_tensor(_in_vocabulary(ids, trained.tokenizer.size), padding=0)
-        return _outputs(predict_ragged(trained.model, ragged), trained.metadata)
+        ids = _in_vocabulary(ids, trained.tokenizer.size)
+        return answer(tf.RaggedTensor.from_tensor(ids, padding=0, row_splits_dtype=tf.int32))
 
     def tokenize(text: tf.Tensor) -> Outputs:
-        return {"ids": tokenizer(text).to_tensor()}
+        return {"ids": encode(text).to_tensor()}
 
     signatures = {
-        function.__name__: tf.function(function, input_signature=[spec], autograph=False)
+        function.__name__: tf.function(function, [spec], autograph=False)
         for function, spec in [(serving_default, _TEXT), (token_ids, _IDS), (tokenize, _TEXT)]
     }
     tf.saved_model.save(root, str(folder), signatures)

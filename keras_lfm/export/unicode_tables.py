@@ -4,9 +4,9 @@ Python's `unicodedata` cannot stand in: it follows another version of Unicode.
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 from tokenizers import normalizers, pre_tokenizers
 
@@ -17,7 +17,7 @@ Replacements = dict[str, str]
 _NFD, _NFC = normalizers.NFD(), normalizers.NFC()
 _FIRST_MARK, _LAST_MARK = "\u0334", "\u0345"  # of the lowest and the highest combining class
 _SEPARATOR = "|"  # No normalizer changes it, makes it, or combines it with a neighbour.
-_SLICE = 1 << 15
+_SLICE = 2048
 
 
 def replacements(splitter: WordSplitter) -> tuple[Replacements, Replacements]:
@@ -82,23 +82,30 @@ def _spaced(lowercase: bool, strip_accents: bool, split_chinese: bool = False) -
 @cache
 def _word_boundaries() -> Replacements:
     """Spacing becomes a space, and punctuation gets one on each side."""
-    text = "x" + "x".join(_characters()) + "x"
-    words = pre_tokenizers.BertPreTokenizer().pre_tokenize_str(text)
-    spaces = {text[end]: " " for (_, (_, end)), (_, (start, _)) in pairwise(words) if end < start}
-    return spaces | {word: f" {word} " for word, _ in words if len(word) == 1 and word != "x"}
+    pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    boundaries: Replacements = {}
+    for characters in _slices(_characters()):
+        text = "x" + "x".join(characters) + "x"
+        words = [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
+        boundaries |= dict.fromkeys(set(text).difference(*words), " ")
+        boundaries |= {word: f" {word} " for word in words if len(word) == 1 and word != "x"}
+    return boundaries
 
 
 def _changes(normalizer: normalizers.Normalizer, texts: Iterable[str]) -> Replacements:
     """The texts that `normalizer` changes. One call for each would take several times as long."""
-    probes = [text for text in texts if _SEPARATOR not in text]
-    changes = {}
-    for start in range(0, len(probes), _SLICE):
-        before = probes[start : start + _SLICE]
+    changes: Replacements = {}
+    for before in _slices(text for text in texts if _SEPARATOR not in text):
         after = normalizer.normalize_str(_SEPARATOR.join(before)).split(_SEPARATOR)
         changes |= {old: new for old, new in zip(before, after, strict=True) if old != new}
     return changes
 
 
-def _characters() -> Iterable[str]:
+def _slices(texts: Iterator[str]) -> Iterator[list[str]]:
+    while texts_slice := list(islice(texts, _SLICE)):
+        yield texts_slice
+
+
+def _characters() -> Iterator[str]:
     """All but the surrogates, which UTF-8 cannot hold."""
-    return map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)])
+    return map(chr, chain(range(0xD800), range(0xE000, sys.maxunicode + 1)))

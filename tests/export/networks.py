@@ -1,0 +1,19 @@
+"""Untrained classifiers: an export must follow any weights, and training takes seconds."""
+
+from dataclasses import replace
+
+import keras_lfm
+from keras_lfm.storage.folder import Trained
+
+
+def untrained(classifier, tokenizer=None, **settings):
+    tokenizer = tokenizer or classifier.tokenizer
+    settings = {"num_kernels": 4, "num_chunks": 2, "embedding_dim": 8, **settings}
+    model = keras_lfm.build_model(tokenizer.size, 3, seed=0, **settings)
+    # Larger word vectors than the first ones, so that texts differ by far more than the tolerance.
+    embedding = model.get_layer("embedding")
+    embedding.set_weights([10 * embedding.get_weights()[0]])
+    metadata = replace(
+        classifier._trained.metadata, aspects=("food", "décor", "値段"), thresholds=(0.2, 0.3, 0.5)
+    )
+    return Trained(model, tokenizer, metadata)

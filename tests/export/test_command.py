@@ -1,0 +1,53 @@
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from keras_lfm import SettingsError
+from keras_lfm.cli.main import main
+
+PAGE = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+
+
+def run_example(title):
+    """Run the first Python example under that heading of the manual."""
+    variables = {}
+    exec(re.search(rf"## {title}\n.*?```python\n(.*?)```", PAGE, re.DOTALL)[1], variables)
+    return variables
+
+
+def test_a_later_export_is_the_next_version(saved_classifier, savedmodel, tmp_path, capsys):
+    out = tmp_path / "client [2024] é"
+    shutil.copytree(savedmodel.parent, out)
+    assert main(["export", str(saved_classifier), "--out", str(out), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == {"format": "savedmodel", "path": str(out / "2")}
+    assert sorted(path.name for path in out.iterdir()) == ["1", "2"]
+    assert (out / "2" / "assets.extra" / "tf_serving_warmup_requests").is_file()
+
+
+def test_the_manual_runs_a_savedmodel(savedmodel, monkeypatch):
+    monkeypatch.chdir(savedmodel.parents[1])
+    labels = run_example("SavedModel")["outputs"]["labels"].numpy()
+    assert labels.tolist() == [[b"positive", b"negative"]]
+
+
+def test_the_manual_runs_onnx(classifier, saved_classifier, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["export", str(saved_classifier), "--format", "onnx", "--out", "onnx"]) == 0
+    example = run_example("ONNX")
+    assert example["verdicts"] == classifier.predict(example["texts"])
+
+
+@pytest.mark.parametrize("module", ["tf2onnx", "onnxruntime"])
+def test_onnx_names_its_extra(saved_classifier, tmp_path, monkeypatch, capsys, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert main(["export", str(saved_classifier), "--format", "onnx", "--out", str(tmp_path)]) == 2
+    assert '"onnx" extra' in capsys.readouterr().err
+
+
+def test_an_unknown_format_is_refused(classifier, tmp_path):
+    with pytest.raises(SettingsError, match="savedmodel, onnx"):
+        classifier.export(tmp_path, "tflite")

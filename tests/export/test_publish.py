@@ -1,0 +1,96 @@
+import errno
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+
+from keras_lfm import ModelError
+from keras_lfm.export import publish
+from keras_lfm.export.publish import publish_folder, publish_version
+
+
+def write(folder):
+    (folder / "saved_model.pb").write_text("new")
+
+
+def never(folder):
+    pytest.fail("The slow work began.")
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_a_version_follows_the_highest_and_leaves_the_rest(tmp_path):
+    for name in ("2", "009", "notes", "²"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "10").write_text("mine")
+    assert publish_version(tmp_path, write) == tmp_path / "11"
+    assert names(tmp_path) == ["009", "10", "11", "2", "notes", "²"]
+    assert (tmp_path / "10").read_text() == "mine"
+
+
+def test_a_version_is_invisible_until_it_is_whole(tmp_path):
+    def write_unseen(folder):
+        write(folder)
+        assert not any(name.isdecimal() for name in names(tmp_path / "a" / "b"))
+
+    assert publish_version(tmp_path / "a" / "b", write_unseen) == tmp_path / "a" / "b" / "1"
+
+
+def test_exports_that_choose_one_number_get_two(tmp_path, monkeypatch):
+    both_chose = Barrier(2, timeout=60)
+
+    def last_version(path, read=publish._last_version):
+        if not (last := read(path)):
+            both_chose.wait()
+        return last
+
+    monkeypatch.setattr(publish, "_last_version", last_version)
+    with ThreadPoolExecutor(2) as pool:
+        folders = set(pool.map(publish_version, [tmp_path] * 2, [write] * 2))
+    assert folders == set(tmp_path.iterdir()) == {tmp_path / "1", tmp_path / "2"}
+
+
+@pytest.mark.parametrize("publisher", [publish_version, publish_folder])
+@pytest.mark.parametrize(
+    ("fault", "reported"),
+    [(OSError(errno.ENOSPC, "No space left"), ModelError), (KeyboardInterrupt, KeyboardInterrupt)],
+)
+def test_a_failure_leaves_nothing(tmp_path, publisher, fault, reported):
+    def fail(folder):
+        write(folder)
+        raise fault
+
+    with pytest.raises(reported):
+        publisher(tmp_path, fail)
+    assert names(tmp_path) == []
+
+
+@pytest.mark.parametrize("publisher", [publish_version, publish_folder])
+@pytest.mark.parametrize("target", [".", "saved_model.pb", "saved_model.pb/inside"])
+def test_a_target_in_use_is_refused_before_the_work(tmp_path, publisher, target):
+    (tmp_path / "saved_model.pb").write_text("mine")
+    with pytest.raises(ModelError, match=r"itself a SavedModel|is in use|Cannot export"):
+        publisher(tmp_path / target, never)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_empty_folder_is_filled_unless_it_is_the_working_directory(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path)
+        with pytest.raises(ModelError, match="is in use"):
+            publish_folder(tmp_path, never)
+    assert names(publish_folder(tmp_path, write)) == ["saved_model.pb"]
+
+
+def test_files_that_arrive_during_the_work_are_kept(tmp_path):
+    def write_slowly(folder):
+        write(folder)
+        (tmp_path / "out").mkdir()
+        (tmp_path / "out" / "mine").touch()
+
+    with pytest.raises(ModelError, match="is in use"):
+        publish_folder(tmp_path / "out", write_slowly)
+    assert names(tmp_path) == ["out"]
+    assert names(tmp_path / "out") == ["mine"]
