@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=128,
         metavar="N",
-        help="requests share a batch of up to N texts; 1 turns that off (default: %(default)s)",
+        help="the most texts in one call of the model; 1 is no batching (default: %(default)s)",
     )
 
 

@@ -2,17 +2,18 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from keras_lfm.errors import Error
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving import limits
-from keras_lfm.serving.servable import Prediction
 
-Predict = Callable[[Sequence[Any]], list[Prediction]]
+Answer = TypeVar("Answer")
+Predict = Callable[[Sequence[Any]], list[Answer]]
+"""From texts, as strings or as ids, to one answer each."""
 
 
 class QueueFullError(Error):
@@ -20,11 +21,29 @@ class QueueFullError(Error):
 
 
 @dataclass(frozen=True)
+class _Load:
+    texts: int = 0
+    characters: int = 0
+
+    @classmethod
+    def of(cls, texts: Sequence[Sized]) -> "_Load":
+        return cls(len(texts), sum(map(len, texts)))
+
+    def __add__(self, other: "_Load") -> "_Load":
+        return _Load(self.texts + other.texts, self.characters + other.characters)
+
+    def __sub__(self, other: "_Load") -> "_Load":
+        return _Load(self.texts - other.texts, self.characters - other.characters)
+
+    def fits(self, room: "_Load") -> bool:
+        return self.texts <= room.texts and self.characters <= room.characters
+
+
+@dataclass(frozen=True)
 class _Job:
-    predict: Predict
-    texts: Sequence[Sized]  # strings, or arrays of ids
-    characters: int
-    answer: asyncio.Future[list[Prediction]]
+    predict: Predict[Any]
+    texts: Sequence[Sized]
+    answer: asyncio.Future[list[Any]]
 
 
 class Batcher:
@@ -35,56 +54,67 @@ class Batcher:
     """
 
     def __init__(self, batch_size: int) -> None:
-        self._batch_size = batch_size
+        self._batch_room = _Load(batch_size, limits.MAX_BATCH_CHARACTERS)
+        self._unanswered = _Load()
         self._queue: deque[_Job] = deque()
-        self._queued_texts = 0
-        self._queued_characters = 0
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
         self._worker: asyncio.Task[None] | None = None
 
-    async def submit(self, predict: Predict, texts: Sequence[Sized]) -> list[Prediction]:
-        """What `predict(texts)` returns or raises, whatever else shares the call."""
-        if not texts:
-            return []
-        job = _Job(predict, texts, sum(map(len, texts)), asyncio.get_running_loop().create_future())
-        self._enqueue(job)
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
-        return await job.answer
+    async def submit(self, predict: Predict[Answer], texts: Sequence[Sized]) -> list[Answer]:
+        """What `predict(texts)` returns or raises, whatever else shares its calls."""
+        answers: list[Answer] = []
+        with self._admitting(_Load.of(texts)):
+            # A large request queues for each of its parts, so that others get a turn in between.
+            for part in self._parts(texts):
+                job = _Job(predict, part, asyncio.get_running_loop().create_future())
+                self._queue.append(job)
+                if self._worker is None or self._worker.done():
+                    self._worker = asyncio.create_task(self._work())
+                answers += await job.answer
+        return answers
 
-    def _enqueue(self, job: _Job) -> None:
-        texts = self._queued_texts + len(job.texts)
-        characters = self._queued_characters + job.characters
-        if texts > limits.MAX_QUEUED_TEXTS or characters > limits.MAX_QUEUED_CHARACTERS:
+    @contextmanager
+    def _admitting(self, load: _Load) -> Iterator[None]:
+        room = _Load(limits.MAX_QUEUED_TEXTS, limits.MAX_QUEUED_CHARACTERS)
+        if not load.fits(room - self._unanswered):
             raise QueueFullError("The server's queue is full. Try again shortly.")
-        self._queue.append(job)
-        self._queued_texts, self._queued_characters = texts, characters
+        self._unanswered += load
+        try:
+            yield
+        finally:
+            self._unanswered -= load
 
-    def _next_batch(self) -> list[_Job]:
-        """The oldest job, whatever its size, and those behind it that fit."""
-        batch = [self._queue.popleft()]
-        texts, characters = len(batch[0].texts), batch[0].characters
-        while (
-            self._queue
-            and (job := self._queue[0]).predict == batch[0].predict
-            and texts + len(job.texts) <= self._batch_size
-            and characters + job.characters <= MAX_TEXT_CHARACTERS
-        ):
-            batch.append(self._queue.popleft())
-            texts += len(job.texts)
-            characters += job.characters
-        self._queued_texts -= texts
-        self._queued_characters -= characters
-        return batch
+    def _parts(self, texts: Sequence[Sized]) -> list[list[Sized]]:
+        parts: list[list[Sized]] = []
+        room = _Load()
+        for text in texts:
+            load = _Load.of([text])
+            if not load.fits(room):
+                parts.append([])
+                room = self._batch_room
+            parts[-1].append(text)
+            room -= load
+        return parts
 
     async def _work(self) -> None:
         while self._queue:
             await self._run(self._next_batch())
 
+    def _next_batch(self) -> list[_Job]:
+        batch = [first := self._queue.popleft()]
+        room = self._batch_room - _Load.of(first.texts)
+        while self._queue and self._queue[0].predict == first.predict:
+            load = _Load.of(self._queue[0].texts)
+            if not load.fits(room):
+                break
+            batch.append(self._queue.popleft())
+            room -= load
+        return batch
+
     async def _run(self, batch: list[_Job]) -> None:
         texts = [text for job in batch for text in job.texts]
         try:
-            predictions = await asyncio.wrap_future(self._thread.submit(batch[0].predict, texts))
+            answers = await asyncio.wrap_future(self._thread.submit(batch[0].predict, texts))
         except Exception as error:
             if len(batch) > 1:
                 # Only the request at fault may fail, so each gets a call of its own.
@@ -96,5 +126,5 @@ class Batcher:
         start = 0
         for job in batch:
             if not job.answer.cancelled():
-                job.answer.set_result(predictions[start : start + len(job.texts)])
+                job.answer.set_result(answers[start : start + len(job.texts)])
             start += len(job.texts)

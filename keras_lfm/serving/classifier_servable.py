@@ -1,4 +1,4 @@
-"""A classifier, with the two signatures of its export."""
+"""A classifier, with the signatures of its export."""
 
 from collections.abc import Sequence
 
@@ -27,6 +27,9 @@ class ClassifierServable:
         if np.concatenate(sequences).max(initial=0) >= self._classifier.tokenizer.size:
             raise unknown_id_error()
         return self._decide(predict_ids(self._classifier.model, sequences))
+
+    def tokenize(self, texts: Sequence[str]) -> list[Ids]:
+        return self._classifier.tokenizer.encode(texts)
 
     def _decide(self, probabilities: NDArray[np.float32]) -> list[Prediction]:
         classes = decide(probabilities, self._classifier.thresholds)

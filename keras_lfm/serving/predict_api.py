@@ -16,6 +16,12 @@ from keras_lfm.serving.limits import MAX_REQUEST_TEXTS
 from keras_lfm.serving.servable import Prediction, Servable
 from keras_lfm.text.inputs import as_texts
 
+_EXAMPLE_VERDICT = {
+    "label": "positive",
+    "confidence": 0.9,
+    "probabilities": {"nil": 0.02, "positive": 0.9, "negative": 0.05, "neutral": 0.03},
+}
+
 
 class Verdict(BaseModel):
     label: str = Field(
@@ -28,7 +34,8 @@ class Verdict(BaseModel):
 
 class Answer(BaseModel):
     predictions: list[dict[str, Verdict]] = Field(
-        description="For each text, in order, every aspect and its verdict."
+        description="For each text, in order, every aspect and its verdict.",
+        examples=[[{"food": _EXAMPLE_VERDICT}]],
     )
 
 
@@ -44,7 +51,7 @@ _TEXTS = {
 }
 _BODY = {
     "schema": {"type": "object", "required": ["texts"], "properties": {"texts": _TEXTS}},
-    "example": {"texts": ["Great pizza, but the waiter was rude."]},
+    "example": {"texts": ["Delicious pasta, but the waiter was rude."]},
 }
 
 

@@ -18,8 +18,14 @@ class SavedModelServable:
             self._loaded = tf.saved_model.load(str(folder))  # signatures do not keep it alive
             self._from_texts = self._loaded.signatures["serving_default"]
             self._from_ids = self._loaded.signatures["token_ids"]
+            self._tokenize = self._loaded.signatures["tokenize"]
             aspects = self._from_texts(text=tf.constant([""]))["aspects"].numpy()[0]
         except Exception as error:  # TensorFlow and protobuf raise many kinds, with no common base
+            if "[" in str(folder):
+                raise ModelError(
+                    f"TensorFlow cannot open {folder}, since it reads [ as a pattern. Move the "
+                    "folder to a path without one."
+                ) from error
             raise ModelError(
                 f"The SavedModel in {folder} is damaged, or `keras-lfm export` did not write it "
                 f"({error!r:.200}). Export it again."
@@ -27,9 +33,7 @@ class SavedModelServable:
         self.aspects = tuple(name.decode() for name in aspects)
 
     def predict_texts(self, texts: Sequence[str]) -> list[Prediction]:
-        # Half of an emoji has no UTF-8 form. The classifier's tokenizer drops it too.
-        encoded = [text.encode(errors="ignore") for text in texts]
-        return _read(self._from_texts(text=tf.constant(encoded)))
+        return _read(self._from_texts(text=_as_tensor(texts)))
 
     def predict_ids(self, sequences: Sequence[Ids]) -> list[Prediction]:
         predictions: dict[int, Prediction] = {}
@@ -42,6 +46,15 @@ class SavedModelServable:
                 raise unknown_id_error() from error
             predictions.update(zip(indices.tolist(), _read(outputs), strict=True))
         return [predictions[index] for index in range(len(sequences))]
+
+    def tokenize(self, texts: Sequence[str]) -> list[Ids]:
+        # One at a time, since the graph pads every row to the longest.
+        return [self._tokenize(text=_as_tensor([text]))["ids"].numpy()[0] for text in texts]
+
+
+def _as_tensor(texts: Sequence[str]) -> tf.Tensor:
+    # Half of an emoji has no UTF-8 form. The classifier's tokenizer drops it too.
+    return tf.constant([text.encode(errors="ignore") for text in texts])
 
 
 def _read(outputs: Mapping[str, tf.Tensor]) -> list[Prediction]:

@@ -28,6 +28,8 @@ class Servable(Protocol):
 
     def predict_ids(self, sequences: Sequence[Ids]) -> list[Prediction]: ...
 
+    def tokenize(self, texts: Sequence[str]) -> list[Ids]: ...
+
 
 def as_predictions(
     labels: NDArray[np.str_], probabilities: NDArray[np.float32]

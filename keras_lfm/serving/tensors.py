@@ -9,9 +9,13 @@ import numpy as np
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving.bodies import as_batch, excerpt
+from keras_lfm.serving.limits import MAX_ANSWER_IDS
 from keras_lfm.serving.servable import Prediction, unknown_id_error
 from keras_lfm.text.inputs import as_texts
+from keras_lfm.text.padding import pad
 from keras_lfm.text.tokenizer import Ids
+
+Columns = dict[str, list[Any]]
 
 _MAX_ID = np.iinfo(np.int32).max
 
@@ -65,19 +69,33 @@ def read_ids(rows: list[Any]) -> list[Ids]:
     return [np.array(row, np.int32) for row in rows]
 
 
-def write_rows(predictions: list[Prediction], aspects: Sequence[str]) -> list[dict[str, Any]]:
-    return [
-        {"aspects": aspects, "labels": row.labels, "probabilities": row.probabilities}
-        for row in predictions
-    ]
-
-
-def write_columns(predictions: list[Prediction], aspects: Sequence[str]) -> dict[str, Any]:
+def write_predictions(predictions: list[Prediction], aspects: Sequence[str]) -> Columns:
     return {
         "aspects": [aspects] * len(predictions),
         "labels": [row.labels for row in predictions],
         "probabilities": [row.probabilities for row in predictions],
     }
+
+
+def write_ids(sequences: list[Ids]) -> Columns:
+    longest = max(map(len, sequences), default=0)
+    if len(sequences) * longest > MAX_ANSWER_IDS:
+        raise DataError(
+            f"Padded to the longest, these texts have {len(sequences) * longest:,} ids, and the "
+            f"limit is {MAX_ANSWER_IDS:,}. Send long texts on their own."
+        )
+    return {"ids": pad(sequences, len(sequences), longest).tolist()}
+
+
+def write_answer(body: dict[str, Any], outputs: Columns) -> dict[str, Any]:
+    """The outputs in the form that `body` came in. A lone output goes without its name."""
+    if len(outputs) == 1:
+        (rows,) = outputs.values()
+        return {"outputs" if "inputs" in body else "predictions": rows}
+    if "inputs" in body:
+        return {"outputs": outputs}
+    rows = [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
+    return {"predictions": rows}
 
 
 def _read_text(value: Any, index: int) -> str:

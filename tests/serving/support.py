@@ -1,0 +1,79 @@
+"""A real server on a thread, and a model that a test can hold still."""
+
+import http.client
+import threading
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import httpx2
+
+from keras_lfm.errors import DataError
+from keras_lfm.serving.app import create_app
+from keras_lfm.serving.servable import Prediction
+from keras_lfm.serving.server import create_server, listen, url_of
+
+PREDICT = "/v1/models/reviews:predict"
+PATIENCE = 120  # seconds until a hung test fails
+
+
+@contextmanager
+def serving(servable, batch_size=128):
+    """A client of `servable`, served as version 7 of "reviews" on a free loopback port."""
+    server = create_server(create_app(servable, name="reviews", version=7, batch_size=batch_size))
+    with listen("127.0.0.1", 0) as listener:
+        url = url_of(listener)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            with httpx2.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client:
+                client.get("/healthz").raise_for_status()
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join(PATIENCE)
+
+
+@contextmanager
+def unfinished_post(url, path, headers):
+    """A connection that has sent its headers and none of its body."""
+    address = urlsplit(str(url)).netloc
+    with closing(http.client.HTTPConnection(address, timeout=PATIENCE)) as connection:
+        connection.putrequest("POST", path)
+        for name, value in headers.items():
+            connection.putheader(name, value)
+        connection.endheaders()
+        yield connection
+
+
+def refusal(response, status=400):
+    """The message of an error answer, whose status and shape are checked."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/json"
+    assert list(response.json()) == ["error"]
+    return response.json()["error"]
+
+
+class StubServable:
+    """Positive about its first aspect. "hold" waits for `release`; "refuse" and "crash" raise."""
+
+    def __init__(self, aspects=("food", "service")):
+        self.aspects = aspects
+        self.holding, self.release = threading.Event(), threading.Event()
+
+    def predict_texts(self, texts):
+        if "hold" in texts:
+            self.holding.set()
+            assert self.release.wait(PATIENCE)
+        if "refuse" in texts:
+            raise DataError("<b>Refused</b>")
+        if "crash" in texts:
+            raise RuntimeError("a secret")
+        silent = len(self.aspects) - 1
+        probabilities = [[0.1, 0.7, 0.1, 0.1]] + [[0.85, 0.05, 0.05, 0.05]] * silent
+        return [Prediction(["positive"] + ["nil"] * silent, probabilities)] * len(texts)
+
+    def predict_ids(self, sequences):
+        return self.predict_texts([""] * len(sequences))
+
+    def tokenize(self, texts):
+        return [[1]] * len(texts)

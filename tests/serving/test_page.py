@@ -1,0 +1,110 @@
+"""The page and the API reference, in a real browser."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.serving.support import PATIENCE, StubServable, serving
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page at a phone's width. No test may see it throw, or reach for another host."""
+    page = browser.new_page(viewport={"width": 320, "height": 640})
+    page.set_default_timeout(PATIENCE * 1000)
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note))
+
+    def stop(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    def visit(client, path="/"):
+        home = str(client.base_url.join("/"))
+        page.route(lambda url: not url.startswith(home), stop)
+        page.goto(str(client.base_url.join(path)))
+        return page
+
+    yield visit
+    page.close()
+    assert faults == []
+
+
+def analyse(page, text):
+    page.get_by_label("Review").fill(text)
+    page.keyboard.press("Control+Enter")
+
+
+def rows(page):
+    return page.locator("tbody tr")
+
+
+def test_by_keyboard_alone(visit, classifier_client, classifier):
+    text = "our waiter was rude"
+    page = visit(classifier_client)
+    expect(page.get_by_label("Review")).to_be_focused()
+    page.keyboard.type(text)
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    food, service = classifier.predict_proba([text])[0]
+    expect(page.get_by_role("status")).to_have_text("Aspects mentioned: 1 of 2")
+    expect(rows(page)).to_have_text(
+        [f"service negative {service[2]:.0%}", f"food not mentioned {food[0]:.0%}"]
+    )
+
+
+def test_text_stays_text_and_fits_a_phone(visit):
+    markup = '<img src=x onerror="throw 1"></script>'
+    with serving(StubServable((markup, "W" * 80))) as client:
+        page = visit(client)
+        analyse(page, markup)
+        expect(page.get_by_role("rowheader")).to_have_text([markup, "W" * 80])
+        assert page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_failures_replace_the_verdicts(visit, stub_client):
+    page = visit(stub_client)
+    analyse(page, "fine")
+    expect(page.get_by_role("table")).to_be_visible()
+    analyse(page, "refuse")
+    expect(page.get_by_role("status")).to_have_text("<b>Refused</b>")
+    expect(page.get_by_role("table")).to_be_hidden()
+    page.route("**/predict", lambda route: route.abort())
+    analyse(page, "fine")
+    expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+
+
+def test_an_edit_outdates_the_answer(visit, stub_client):
+    page = visit(stub_client)
+    analyse(page, "fine")
+    expect(rows(page)).to_have_count(2)
+    with page.expect_request("**/predict"):
+        analyse(page, "hold")
+    with page.expect_event("requestfailed"):
+        page.keyboard.type("!")
+    expect(page.get_by_role("table")).to_have_class("stale")
+    expect(page.get_by_role("status")).to_be_empty()
+
+
+def test_the_api_reference_works_without_other_hosts(visit, stub_client):
+    page = visit(stub_client)
+    page.get_by_role("link", name="API reference").click()
+    page.get_by_text("/predict", exact=True).click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"confidence": 0.7')
