@@ -20,7 +20,8 @@ from keras_lfm.data import writing
 from keras_lfm.data.table import Table
 
 ASPECTS = ("food", "service", "price", "ambience", "location")
-FILES = ("wide.csv", "long.csv", "pairs.csv", "objects.jsonl", "wide.parquet", "wide.xlsx")
+DEFAULT_FILES = ("wide.csv", "long.csv", "objects.jsonl")
+FILES = (*DEFAULT_FILES, "pairs.csv", "wide.parquet", "wide.xlsx")
 
 
 def records(layout: str, rows: int) -> Iterator[dict[str, Any]]:
@@ -68,7 +69,7 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--files", nargs="+", choices=FILES, default=FILES)
+    parser.add_argument("--files", nargs="+", choices=FILES, default=DEFAULT_FILES)
     args = parser.parse_args()
     print("| File | Rows | CPU seconds | Peak MB | µs a row | Bytes a row |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:

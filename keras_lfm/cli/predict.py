@@ -5,7 +5,7 @@ import argparse
 import keras_lfm
 from keras_lfm.cli import data_options
 from keras_lfm.data import writing
-from keras_lfm.data.layouts.wide import PREDICTION_PREFIX
+from keras_lfm.data.names import PREDICTION_PREFIX
 from keras_lfm.data.reading import read_unlabelled
 from keras_lfm.data.wording import counted, listing
 from keras_lfm.messages import logger

@@ -26,13 +26,15 @@ _SPELLINGS = {
     }.items()
     for spelling in spellings.split(",")
 }
-_GRADED = re.compile(r"(very|slightly|somewhat|mostly|strongly|not|non) ?(positive|negative)")
+GRADES = ("very", "slightly", "somewhat", "mostly", "strongly", "not", "non")
+_GRADED = re.compile(f"({'|'.join(GRADES)}) ?(positive|negative)")
 _VERDICTS = {"good": "positive", "bad": "negative", "ok": "neutral", "mixed": "unknown"}
 _CODE = re.compile(r"([+-]?\d{1,9})(?:[.,]0+)?")
 _LONGEST_LABEL = 40
 
 # Suggested in messages, never assumed.
 _COMMON_CODES = (
+    {"0": "negative", "1": "positive"},
     {"-1": "negative", "0": "neutral", "1": "positive"},
     {"0": "negative", "1": "neutral", "2": "positive"},
     {"-2": "nil", "-1": "negative", "0": "neutral", "1": "positive"},
@@ -73,6 +75,12 @@ def likely_meaning(word: str) -> str | None:
     return close[0] if close else _VERDICTS.get(key)
 
 
+def resembles_label(word: str) -> bool:
+    """A looser test than `likely_meaning`: enough for a warning, not for a refusal."""
+    spellings = (*CLASSES[1:], "pos", "neg", "neu", "+", "-")
+    return bool(likely_meaning(word) or difflib.get_close_matches(word[:20], spellings, 1, 0.75))
+
+
 class LabelMap:
     """The usual spellings, overruled by the user's own."""
 
@@ -91,8 +99,10 @@ class LabelMap:
         if codes := sorted(filter(is_code, keys), key=int):
             usual = next((each for each in _COMMON_CODES if set(codes) <= set(each)), {})
             flag = self._flag({code: usual.get(code, "unknown") for code in codes})
+            ticks = "If they only tick the aspects mentioned, the file lacks polarities. "
             return (
-                f"Found the numeric codes {listing(map(int, codes))}. Codes differ from file to "
+                f"Found the numeric codes {listing(map(int, codes))}. "
+                f"{ticks if codes == ['0', '1'] else ''}Codes differ from file to "
                 f"file, so say what yours mean. Check this guess, then add it: {flag}"
             )
         guesses = {key: likely_meaning(key) or "unknown" for key in keys if _fits_in_flag(key)}

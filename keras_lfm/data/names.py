@@ -4,6 +4,8 @@ import functools
 import re
 import unicodedata
 
+PREDICTION_PREFIX = "pred_"
+
 
 def _words(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -15,16 +17,26 @@ _TEXT = _words(
     comentarios commentaire commento kommentar resena avis frase satz ulasan kalimat
     текст отзыв 文本 评论 内容"""
 )
-_ASPECT = _words("aspect aspects aspecto aspekt aspek aspetto topic attribute 方面")
-_CATEGORY = _words("category categories categoria categorie kategorie kategori aspectcategory 类别")
+_ASPECT = _words(
+    """aspect aspects aspecto aspekt aspek aspetto topic theme thema tema attribute feature
+    аспект 方面"""
+)
+_CATEGORY = _words(
+    "category categories categoria categorie kategorie kategori aspectcategory категория 类别"
+)
 _POLARITY = _words(
     """polarity polarities sentiment sentiments label polaridad polaridade polarite polaritat
-    polarita sentimiento sentimento sentimen 情感 极性"""
+    polarita sentimiento sentimento sentimen bewertung тональность 情感 极性"""
 )
-_BOOKKEEPING = _words(
+_NOTES = _words(
+    """note notes remark remarks reason rationale explanation bemerkung bemerkungen notas
+    observaciones remarques 备注"""
+)
+_BOOKKEEPING = _NOTES | _words(
     """id ids idx index no nr n num number row unnamed date time timestamp year month week day
     created updated at star stars rating score overall count votes likes helpful verified fold split
-    source url language lang author user annotator name title note notes remark remarks extra"""
+    source url language lang author user annotator name title extra email age gender purchase
+    checked by datum fecha sterne estrellas estrelas etoiles stelle 星级"""
 )
 
 
@@ -64,12 +76,27 @@ def is_polarity_name(name: str) -> bool:
     return bool(words & _POLARITY) and words <= _POLARITY | _ASPECT | _CATEGORY | {"gold"}
 
 
+def is_overall_name(name: str) -> bool:
+    """True of "sentiment" and "review polarity", which judge a text and name no aspect of it."""
+    words = set(name_words(name))
+    return bool(words & _POLARITY) and words <= _POLARITY | _TEXT | {"overall", "gold"}
+
+
+def is_opinions_name(name: str) -> bool:
+    words = set(name_words(name))
+    return bool(words & (_ASPECT | _CATEGORY | _POLARITY | {"labels", "opinions", "gold"}))
+
+
+def is_notes_name(name: str) -> bool:
+    return not _NOTES.isdisjoint(name_words(name)[-1:])
+
+
 def is_bookkeeping_name(name: str) -> bool:
-    """True of "review_id" and "n_star", but not of "food_rating" or "wait_time"."""
+    """True of "review_id", "n_star" and "is_spam", but not of "food_rating" or "wait_time"."""
     words = name_words(name)
-    return words[-1:] == ("id",) or all(
-        word in _BOOKKEEPING or word in _TEXT or word.isdigit() for word in words
-    )
+    if words and (words[0] in ("is", "has", "num") or words[-1] in ("id", "flag", "count")):
+        return True
+    return all(word in _BOOKKEEPING or word in _TEXT or word.isdigit() for word in words)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,7 +1,9 @@
 """From whatever a user has to `Examples`: first its container, then its layout."""
 
+import contextlib
+import gc
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from keras_lfm.data import containers, layouts, names, sources
@@ -64,6 +66,19 @@ def read_examples(
     return read_labelled(source, split, options)[0]
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of lists and no cycles, which the collector would scan repeatedly."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Examples, dict[str, Any]]:
     """The examples, and the facts about how they were found."""
     if _is_tf_dataset(source):
@@ -85,6 +100,7 @@ def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Exampl
     return examples, table.detected | facts
 
 
+@_collector_paused()
 def read_unlabelled(
     source: str | os.PathLike[str], split: str, options: ReadOptions
 ) -> tuple[Table, list[str]]:

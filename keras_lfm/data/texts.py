@@ -25,19 +25,29 @@ def find_text_column(table: Table, name: str | None, taken: Collection[int] = ()
     free = [i for i in range(len(table.header)) if i not in taken]
     prose = {i: _amount_of_prose(table, i) for i in free}
     plain = [i for i in free if names.name_words(table.header[i]) == ("text",)]
-    named = [i for i in free if names.is_text_name(table.header[i])]
-    if not plain and all(_is_mostly_empty(table, i) for i in named):
-        # A "comment" column with a few remarks in it must not pass for the texts.
-        named += [i for i in free if named and i not in named and prose[i] > prose[named[0]]]
+    if named := plain or _named_and_their_rivals(table, prose):
         if len(named) > 1:
             raise _unsure(table, named)
-    candidates = plain or named or [i for i in free if prose[i]]
+        return named[0]
     unassuming = [i for i in free if not names.is_bookkeeping_name(table.header[i])]
-    candidates = candidates or [i for i in unassuming or free if _has_letters(table, i)]
+    candidates = [i for i in free if prose[i]] or [
+        i for i in unassuming or free if _has_letters(table, i)
+    ]
     ranked = sorted(candidates, key=lambda i: -prose[i])
     if len(ranked) == 1 or (ranked and prose[ranked[0]] > _CLEAR_LEAD * prose[ranked[1]]):
         return ranked[0]
     raise _unsure(table, candidates)
+
+
+def _named_and_their_rivals(table: Table, prose: dict[int, int]) -> list[int]:
+    """Columns named like texts. A "comment" may be the labeller's, so also any with more prose."""
+    named = [i for i in prose if names.is_text_name(table.header[i])]
+    if not named:
+        return []
+    full = [i for i in named if prose[i] and not _is_mostly_empty(table, i)]
+    named = full or [i for i in named if prose[i]] or named
+    most = max(prose[i] for i in named) * (_CLEAR_LEAD if full else 1)
+    return [i for i in prose if i in named or prose[i] > most]
 
 
 def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:

@@ -96,6 +96,8 @@ def test_every_row_and_cell_comes_out_as_it_went_in(predict, tmp_path, capsys, e
         ),
         ("in.csv", "1,Good soup\n2,Slow staff\n", ["Good soup", "Slow staff"]),
         ("in.csv", "who,said\nAna,Good hot soup\nBen,review\n", ["Good hot soup", "review"]),
+        ("in.csv", ",0\n0,Good soup\n", ["Good soup"]),
+        ("in.txt", "id,Opinion\n1,Good soup\n", ["Good soup"]),
         ("in.csv", "id,text\n", []),
         ("in.json", '["Good soup", null]', ["Good soup", ""]),
         ("in.xml", "<sentences><sentence><text>Good</text></sentence></sentences>", ["Good"]),
@@ -107,8 +109,14 @@ def test_files_without_labels(predict, tmp_path, capsys, name, content, texts):
     assert [row[-3] for row in csv_rows(capsys.readouterr().out)[1:]] == texts
 
 
-def test_a_first_row_that_may_be_a_text_is_not_lost_as_the_header(predict, tmp_path, capsys):
-    (tmp_path / "in.csv").write_text("Good soup\nSlow staff\n")
+@pytest.mark.parametrize(
+    "content",
+    ["Good soup\nSlow staff\n", "很好吃\n服务太差\n", "Ana,The soup was good\nBen,Slow staff\n"],
+)
+def test_a_first_row_that_may_be_a_text_is_not_lost_as_the_header(
+    predict, tmp_path, capsys, content
+):
+    (tmp_path / "in.csv").write_text(content, encoding="utf-8")
     assert predict("in.csv") == 2
     assert "is a header or a text" in capsys.readouterr().err
 

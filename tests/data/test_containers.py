@@ -1,3 +1,4 @@
+import gc
 import gzip
 import io
 import json
@@ -28,7 +29,7 @@ XML = (
 )
 
 
-def workbook(**sheets):
+def workbook(merged=(), **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for title, rows in sheets.items():
@@ -36,6 +37,8 @@ def workbook(**sheets):
         sheet.sheet_state = "hidden" if title == "hidden" else "visible"
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     out = io.BytesIO()
     book.save(out)
     return out.getvalue()
@@ -79,6 +82,7 @@ AS_SAVED = {
     "JSON columns": json.dumps(FRAME.to_dict("list")),
     "JSON columns by index": FRAME.to_json(),
     "JSON records by id": FRAME.to_json(orient="index"),
+    "JSON split": FRAME.to_json(orient="split"),
     "JSON rows": json.dumps(ROWS),
     "Parquet": FRAME.to_parquet(),
     "XLSX": workbook(data=ROWS),
@@ -102,6 +106,9 @@ def test_however_it_was_saved_and_named(read, kind, name):
         ("cp1252", "Das Frühstück war mäßig, die Brötchen süß."),
         ("cp1250", "Jedzenie było świetne, obsługa miła, ale długo czekaliśmy na zupę."),
         ("cp1250", "Jídlo bylo výborné, obsluha příjemná, ale na polévku jsme čekali věčnost."),
+        ("cp1250", "Jídlo bylo výborné, obsluha přátelská a čistá"),
+        ("cp1250", "Az étel kitűnő volt és gyönyörű, a pincér lassú"),
+        ("cp1252", "We had a café au lait, a crème caramel and a piña colada at the bar."),
         ("cp1251", "Еда была очень вкусная, но официанта пришлось долго ждать."),
         ("cp1254", "Yemekler çok güzeldi, çalışanlar kibardı ama çorba soğuk geldi."),
         ("gb18030", "这家餐厅的菜很好吃，但是服务员的态度不太好，我们等了很长时间。"),
@@ -190,6 +197,19 @@ class TestWorkbooks:
     def test_a_sheet_can_be_chosen(self, read, sheet):
         assert read(workbook(May=ROWS[:2], June=ROWS), sheet=sheet) == EXPECTED
 
+    def test_a_merged_cell_counts_on_each_of_its_rows(self, read):
+        rows = [["text", "aspect", "label"], ["Good", "food", "pos"], [None, "price"]]
+        assert read(workbook(["A2:A3", "C2:C3"], data=rows)) == {
+            "Good": {"food": "positive", "price": "positive"}
+        }
+
+    def test_a_merged_header_and_a_row_that_only_adds_height(self, read):
+        rows = [["text", "Aspects"], [None, "food", "price"], ["Good", "pos"], [], ["Hm", "neg"]]
+        assert read(workbook(["A1:A2", "B1:C1", "A3:A4", "B3:C3"], data=rows)) == {
+            "Good": {"food": "positive", "price": "positive"},
+            "Hm": {"food": "negative"},
+        }
+
     def test_a_missing_sheet(self, read):
         with pytest.raises(DataError, match=r"no sheet 'July'\. It has: 'May'"):
             read(workbook(May=ROWS), sheet="July")
@@ -252,6 +272,15 @@ class TestSources:
         assert read_examples(pd.read_parquet(io.BytesIO(saved))).labels.tolist() == [[2], [0]]
         frame = pd.DataFrame({"text": ["a", "b"], "food": pd.array([1, None], "Int64")})
         assert read_examples(frame, labels={1: "pos"}).labels.tolist() == [[1], [0]]
+
+    def test_texts_in_the_index_of_a_dataframe(self):
+        frame = FRAME.assign(city="New York").set_index("text")
+        assert read_examples(frame).texts == list(EXPECTED)
+
+    def test_the_garbage_collector_is_back_on_after_a_refusal(self):
+        with pytest.raises(DataError):
+            read_examples(7)
+        assert gc.isenabled()
 
     def test_a_hugging_face_dataset_with_class_labels(self):
         dataset = SimpleNamespace(

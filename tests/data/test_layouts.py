@@ -47,7 +47,7 @@ class TestWide:
         assert read(wide(f"{word},+", "pos,"))["Text number 0"].get("food") == meaning
 
     def test_a_typo_is_an_error_even_if_the_column_has_nothing_else(self, read):
-        with pytest.raises(DataError, match=r"row 3, column 'service': 'negtive'.*\n.*=negative"):
+        with pytest.raises(DataError, match=r"row 3, column 'service': 'negtive'[\s\S]*=negative"):
             read(wide("pos,", "neg,negtive"))
 
     def test_all_bad_cells_are_counted_and_the_first_twenty_listed_by_row(self, read):
@@ -65,21 +65,50 @@ class TestWide:
         read(wide("pos,cheap,neg", "neg,dear,", header="text,food,price,service"))
         assert "may be aspects, but were not read as such: 'price'" in capsys.readouterr().err
 
-    def test_an_aspect_that_no_text_mentions_is_still_listed(self):
+    @pytest.mark.parametrize("word", ["postv", "ps", "good", "-"])
+    def test_a_rare_aspect_with_only_slips_is_pointed_out(self, read, capsys, word):
+        read(wide(f"pos,Leeds,{word}", "neg,York,", header="text,food,city,price"))
+        assert "not read as such: 'price'" in capsys.readouterr().err
+
+    def test_a_remark_is_not_a_list_of_opinions(self, read):
+        expected = {"Text number 0": {"food": "positive"}}
+        assert read(wide("pos,maybe neutral", header="text,food,notes")) == expected
+        content = wide("pos,maybe neutral", header="text,food,why")
+        with pytest.raises(DataError, match="--aspects or --opinions-column"):
+            read(content)
+        assert read(content, aspects="food") == expected
+
+    @pytest.mark.parametrize(
+        "rows",
+        [
+            [["comment", "Customer said"], ["sure", "The soup was good"]],
+            [["review", "answer"], [1, "The soup was good"]],
+            [["reply text", "review"], ["Thank you for coming. " * 9, "The soup was good"]],
+        ],
+    )
+    def test_a_name_alone_does_not_make_a_column_the_texts(self, read, rows):
+        content = as_csv([*rows[0], "food"], [*rows[1], "pos"])
+        with pytest.raises(DataError, match="--text-column"):
+            read(content)
+        assert list(read(content, text_column=2)) == ["The soup was good"]
+
+    def test_an_aspect_that_no_text_mentions_is_still_listed(self, capsys):
         frame = pd.DataFrame(
             {"text": ["Fine"], "food": ["pos"], "price": [""], "noise": ["?"], "notes": [""]}
         )
         examples = read_examples(frame)
         assert examples.aspects == ("food", "price", "noise")
         assert examples.unlisted == UNKNOWN
+        assert "no text mentions: 'price'" in capsys.readouterr().err
 
     def test_predictions_beside_labels_are_not_aspects(self, read):
         content = wide("pos,neg", header="text,food,pred_food")
         assert read(content) == {"Text number 0": {"food": "positive"}}
 
-    def test_an_overall_sentiment_and_a_product_category_do_not_make_it_long(self, read):
+    def test_an_overall_sentiment_and_a_product_category_do_not_make_it_long(self, read, capsys):
         content = wide("phones,pos,neg", header="text,category,sentiment,battery")
-        assert read(content) == {"Text number 0": {"sentiment": "positive", "battery": "negative"}}
+        assert read(content) == {"Text number 0": {"battery": "negative"}}
+        assert "not read as such: 'sentiment'" in capsys.readouterr().err
 
     def test_an_aspect_may_be_named_like_a_column_of_texts(self, read):
         assert read(wide("pos,neg", header="review,content,body")) == {
@@ -101,6 +130,10 @@ class TestWide:
             (wide("pos,neg", header="text,food,Food "), "2 columns for the aspect 'food'"),
             (wide("pos,neg", header="text,food,"), "Column 3 .* has no name"),
             ("Good soup,positive,negative\nCold tea,negative,\n", "Add a header row"),
+            ("Good soup,+,-\nCold tea,-,+\n", "Add a header row"),
+            (wide("pos,", header="text,pred_food,pred_price"), "predictions .* but no labels"),
+            (wide("1,0", "0,1"), "taken to be 'food', 'service'.*\n.*lacks polarities"),
+            (wide("neg,1,positive", header="text,sentiment,food,pred_food"), "are numbers"),
             ("text,city\nGood soup,Leeds\n", "Found no labels"),
             ("text,food\n", "no rows of data"),
             ("id,stars,food\n1,5,pos\n", "no column of texts"),
@@ -144,6 +177,10 @@ class TestCodes:
     def test_a_column_named_like_a_rating_with_only_known_codes_is_pointed_out(self, read, capsys):
         read(wide("1,1", "0,0", header="text,food,overall"), labels="0=nil,1=pos")
         assert "not read as such: 'overall'" in capsys.readouterr().err
+
+    def test_flags_and_stars_are_not_aspects(self, read):
+        content = wide("1,1,1,-1", header="text,is_spam,verified_purchase,Sterne,food")
+        assert read(content, labels="1=pos,-1=neg") == {"Text number 0": {"food": "negative"}}
 
     def test_words_of_your_own(self, read):
         assert read(wide("yum,", "ugh,"), labels="yum=positive,UGH=negative") == {
@@ -190,8 +227,24 @@ class TestDoubts:
         assert examples["Text number 11"]["food"] == "unknown"
         assert read(content, labels="=nil")["Text number 11"] == {}
 
+    @pytest.mark.parametrize(("labelled", "blank"), [("food:pos", ""), ("food:pos", "[]")])
+    def test_a_sheet_that_was_barely_begun(self, read, labelled, blank):
+        examples = read(wide(labelled, *[blank] * 9, header="text,labels"))
+        assert list(examples.values()) == [{"food": "positive"}] + [{"food": "unknown"}] * 9
+
+    @pytest.mark.parametrize(
+        ("rest", "warning"),
+        [
+            ([","] * 30 + ["pos,neg"], "no labels from row 12 to row 41"),
+            (["pos,"] * 30, "labels for 'service' stop early"),
+        ],
+    )
+    def test_skipped_rows_and_unfinished_columns_are_pointed_out(self, read, capsys, rest, warning):
+        read(wide(*["pos,neg"] * 10, *rest))
+        assert warning in capsys.readouterr().err
+
     def test_a_few_rows_without_opinions_at_the_end_are_normal(self, read, capsys):
-        assert read(wide(*["pos,", ",", ","] * 20, ",", ",", ","))["Text number 62"] == {}
+        assert read(wide(*["pos,neg", ",", ","] * 20, ",", ",", ","))["Text number 62"] == {}
         assert not capsys.readouterr().err
 
 
@@ -202,7 +255,8 @@ class TestLong:
             ["text", "aspect", "polarity"],
             ["Sentence", "aspectCategory", "Sentiment"],
             ["Texto", "Categoría", "Polaridad"],
-            ["words", "theme", "label"],
+            ["words", "part", "label"],
+            ["Text", "Thema", "Bewertung"],
             [],
         ],
     )
@@ -215,6 +269,30 @@ class TestLong:
             ["We came by bus", "", ""],
         )
         assert read(content) == BOTH | {"Cold tea": {"food": "negative"}, "We came by bus": {}}
+
+    @pytest.mark.parametrize("extra", ["overall", "pred_food", "sentiment"])
+    def test_a_second_column_of_labels_does_not_make_it_wide(self, read, extra):
+        content = as_csv(
+            ["text", "category", "polarity", extra],
+            ["Good soup, slow staff", "food", "pos", "neu"],
+            ["Good soup, slow staff", "service", "neg", "neu"],
+        )
+        if extra == "sentiment":
+            with pytest.raises(DataError, match="--polarity-column, one of: 'polarity', 'sent"):
+                read(content)
+        else:
+            assert read(content) == BOTH
+
+    @pytest.mark.parametrize("cell", ["food, service", "['food']"])
+    def test_a_list_is_not_the_name_of_an_aspect(self, read, cell):
+        rows = [["text", "aspects", "label"], ["A", "food", "+"], ["B", "look, feel", "+"]]
+        assert read(as_csv(*rows))["B"] == {"look, feel": "positive"}
+        with pytest.raises(DataError, match=r"row 4, column 'aspects': .* is a list"):
+            read(as_csv(*rows, ["C", cell, "+"]))
+
+    def test_numbered_pairs_of_columns_are_refused(self, read):
+        with pytest.raises(DataError, match="numbered pairs"):
+            read(wide("food,pos,price,neg", header="text,aspect1,polarity1,Aspect 2,Polarity 2"))
 
     def test_an_aspect_typed_in_several_ways_is_one(self, read):
         rows = ["wait time,neg", "Wait_time.,neg", "ｗａｉｔ time,neg"]
@@ -275,6 +353,15 @@ class TestListed:
             "(food, positive) (service, negative)",
             "<food:positive><service:negative>",
             "（food，positive）；（service，negative）",
+            "【food：positive】【service：negative】",
+            "food→positive, service—negative",
+            "food|positive;service|negative",
+            "food:positive/service:negative",
+            "food: positive. service: negative.",
+            "food (positive) service (negative)",
+            "- food: positive\n- service: negative",
+            "['food#positive' 'service#negative']",
+            "[{'aspect': 'food', 'value': 'pos'}\n {'label': 'service', 'polarity': 'neg'}]",
             "[food:positive, service:negative]",
             "[(food, positive), (service, negative)]",
             "['(food, POSITIVE)', '(service, NEGATIVE)']",
@@ -326,6 +413,8 @@ class TestListed:
             "(food, great)",
             "food great; service positive",
             "food: very positive",
+            "food not positive",
+            "food|great;service|negative",
             "food positive service negative",
             "positive",
             "[['food', 'great']]",
@@ -347,6 +436,14 @@ class TestListed:
         with pytest.raises(DataError, match="codes -1, 1"):
             read(content)
         assert read(content, labels="1=pos,-1=neg") == BOTH
+
+    def test_a_column_in_which_no_cell_can_be_read_says_why(self, read):
+        with pytest.raises(DataError, match="row 2, column 'labels'"):
+            read(wide("food positive and service negative", header="text,labels"))
+
+    @pytest.mark.parametrize("cell", ["food:pos", "food (positive)"])
+    def test_without_a_header_the_first_row_is_kept(self, read, cell):
+        assert list(read(as_csv(["Good", cell], ["Hot", cell]))) == ["Good", "Hot"]
 
     def test_two_columns_that_differ_ask_for_a_flag(self, read):
         content = as_csv(["text", "anna", "ben"], ["Hm", "food:pos", "food:neg"])

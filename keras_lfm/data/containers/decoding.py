@@ -23,6 +23,15 @@ _WESTERN_ALPHABETS = (
     "àèéìòù",
     "åäöæøé",
 )
+_EASTERN_ALPHABETS = {
+    "áčďéěíňóřšťúůýž": "cp1250",
+    "áäčďéíĺľňóôŕšťúýž": "cp1250",
+    "ąćęłńóśźż": "cp1250",
+    "áéíóöőúüű": "cp1250",
+    "ăâîşţ": "cp1250",
+    "čćđšž": "cp1250",
+    "âçğıîöşûü": "cp1254",
+}
 _SAMPLE_BYTES = 2**16
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
@@ -68,7 +77,9 @@ def _guess_code_page(content: bytes, name: str) -> str:
         raise _not_text(name)
     telling = b"\n".join(line for line in content.splitlines() if not line.isascii())
     sample = telling[: telling.find(b"\n", _SAMPLE_BYTES) + 1 or None]
-    if _is_western(sample.decode("cp1252", "replace")):
+    if eastern := _eastern_code_page(sample):
+        encoding = eastern
+    elif _is_western(sample.decode("cp1252", "replace")):
         encoding = "cp1252"
     elif _is_japanese(sample.decode("cp932", "replace")):
         encoding = "cp932"
@@ -92,9 +103,26 @@ def _guess_code_page(content: bytes, name: str) -> str:
     return encoding
 
 
+def _accented_letters(text: str) -> list[str]:
+    return [c for c in text.lower() if not c.isascii() and unicodedata.category(c) == "Ll"]
+
+
+def _eastern_code_page(sample: bytes) -> str | None:
+    """The code page in which the accents all belong to one language, if no Western one has them."""
+    western = set(_accented_letters(sample.decode("cp1252", "replace")))
+    if any(western <= set(alphabet) for alphabet in _WESTERN_ALPHABETS):
+        return None
+    for alphabet, encoding in _EASTERN_ALPHABETS.items():
+        letters = _accented_letters(sample.decode(encoding, "replace"))
+        # These languages are rich in accents, unlike English with a few loanwords.
+        if len(letters) > max(4, len(sample) / 20) and set(letters) <= set(alphabet):
+            return encoding
+    return None
+
+
 def _is_western(text: str) -> bool:
     """Whether Windows-1252 gives a plausible text. Detectors often take it for its neighbours."""
-    letters = [c for c in text.lower() if not c.isascii() and unicodedata.category(c) == "Ll"]
+    letters = _accented_letters(text)
     symbols_in_words = len(re.findall(r"[^\W\d][£¥³¹¼¾¿\ufffd]+[^\W\d]", text))
     runs = len(re.findall(r"[^\x00-\x7f]{4}", text))
     strays = min(sum(c not in alphabet for c in letters) for alphabet in _WESTERN_ALPHABETS)

@@ -49,6 +49,7 @@ def _evidence(
     width, count = Counter(map(len, split)).most_common(1)[0]
     regular = count / len(rows)
     named = any(header.names_texts(cell, options) for row in split[:10] for cell in row)
+    named = named or (len(rows[0]) > 1 and rows[0][0].casefold() == "id")
     labelled = 2 * sum(header.holds_labels(row[1:]) for row in split) >= len(split)
     is_punctuation = not labelled and _has_spaces_after_delimiters(text, delimiter)
     if named and (is_table or (regular > 0.5 and not is_punctuation)):

@@ -2,19 +2,22 @@
 
 import contextlib
 import io
+import re
 import warnings
 import zipfile
 from typing import Any
 
 from keras_lfm.data.containers import header
 from keras_lfm.data.examples import match_key
+from keras_lfm.data.labels import is_polarity_word
 from keras_lfm.data.limits import check_cell_count, check_unpacked_size
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.table import Table
+from keras_lfm.data.table import Table, cell_text
 from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
 
 MAX_ROWS = 1_048_576
+_MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+[1-9]\d*:[A-Z]+[1-9]\d*)"')
 
 
 def read_sheets(content: bytes, name: str, options: ReadOptions) -> list[Table]:
@@ -54,6 +57,7 @@ def _read_rows(content: bytes, name: str, wanted: str | int | None) -> dict[str,
             rows, formulas = _cells(sheet, name)
             if formulas:
                 _put_results(rows, formulas, content, sheet.title)
+            _fill_merged_cells(rows, _merged_ranges(sheet), name)
             while rows and not header.filled_cells(rows[-1]):
                 rows.pop()
             if rows:
@@ -112,6 +116,36 @@ def _put_results(
             for column, cell in enumerate(cells):
                 if (row, column) in formulas and (cell.value is not None or cell.data_type != "n"):
                     rows[row][column] = _value(cell)
+
+
+def _merged_ranges(sheet: Any) -> set[str]:
+    """Ranges such as "A2:A3". openpyxl lists them only if it holds every cell in memory."""
+    ranges, tail = set(), b""
+    with sheet._get_source() as xml:
+        while chunk := xml.read(2**20):
+            ranges.update(_MERGED_RANGE.findall(tail + chunk))
+            tail = chunk[-100:]
+    return {each.decode() for each in ranges}
+
+
+def _fill_merged_cells(rows: list[list[Any]], ranges: set[str], name: str) -> None:
+    """Repeat a merged value on each row that it spans, unless the row only adds height."""
+    from openpyxl.utils import range_boundaries
+
+    in_use = [bool(row) for row in rows]
+    filled = 0
+    for left, top, right, bottom in sorted(map(range_boundaries, ranges)):
+        if top > len(rows) or left > len(rows[top - 1]):
+            continue
+        value = rows[top - 1][left - 1]
+        if not is_polarity_word(cell_text(value)):
+            right = left  # A title that is repeated sideways would pass for the header.
+        spanned = range(top - 1, min(bottom, len(rows)))
+        filled += len(spanned) * right
+        check_cell_count(filled, 1, name)
+        for row in (rows[i] for i in spanned if in_use[i]):
+            row.extend([None] * (right - len(row)))
+            row[left - 1 : right] = [value] * (right - left + 1)
 
 
 def _value(cell: Any) -> Any:

@@ -12,6 +12,10 @@ from keras_lfm.errors import DataError
 
 def read_table(source: Any, split: str) -> Table:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
+        if named := [n for n in source.index.names if n is not None and n not in source.columns]:
+            source = source.reset_index(
+                named, allow_duplicates=True
+            )  # An index may hold the texts.
         header = [str(name) for name in source.columns]
         columns = [_series_cells(source.iloc[:, i]) for i in range(len(header))]
         return _table("DataFrame", header, columns)
@@ -43,7 +47,7 @@ def _plain(cell: Any) -> Any:
     """Lists in place of the arrays that pandas makes of nested data."""
     if isinstance(cell, np.ndarray):
         return _plain(cell.tolist())
-    if isinstance(cell, list):
+    if isinstance(cell, list | set | frozenset):
         return [_plain(item) for item in cell]
     if isinstance(cell, dict):
         return {key: _plain(value) for key, value in cell.items()}

@@ -19,9 +19,12 @@ Row = Sequence[Any]
 _ROWS_SEARCHED = 30
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
 _OPINIONS = re.compile(
-    r"^-?\d+,-?\d+ \S+ \d |\w['\"]?[#:=,] ?['\"]?(positive|negative|neutral)\b['\"]?([;,|)}\]]|$)",
+    r"^-?\d+,-?\d+ \S+ \d "
+    r"|\w['\"]?(?:[#:=,] ?| ?\()['\"]?(pos(itive)?|neg(ative)?|neu(tral)?)\b['\"]?([;,|)}\]]|$)",
     re.IGNORECASE,
 )
+# Four words, or as much in a script without spaces, that do not ask a survey's question.
+_SENTENCE = re.compile(r"(?!.*[?？:]$)(?:(?:\S+ +){3}\S|.*?[\u0e00-\ud7ff]{7})", re.DOTALL)
 
 
 def table_from_rows(
@@ -61,7 +64,7 @@ def names_texts(cell: str, options: ReadOptions) -> bool:
 
 
 def holds_labels(cells: Sequence[str]) -> bool:
-    return any(is_polarity_word(cell) or _OPINIONS.search(cell) for cell in cells)
+    return any(cell == "+" or is_polarity_word(cell) or _OPINIONS.search(cell) for cell in cells)
 
 
 def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | None:
@@ -70,6 +73,9 @@ def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | 
     if not first:
         return None
     width = max(map(len, first.values()))
+    top = next(iter(first))
+    if width > 1 and list(rows[top]) == ["", *map(str, range(width - 1))]:
+        return top  # How pandas saves columns without names.
     if width == 1:
         return _header_of_single_column(first, name, options)
 
@@ -100,7 +106,13 @@ def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | 
         or all(map(names.is_bookkeeping_name, first[index]))
     ]
     unnamed = [index for index in unnamed if not has_as_wide_a_row_above(index)]
-    return max(named or unnamed, key=lambda index: len(first[index]), default=None)
+    found = max(named or unnamed, key=lambda index: len(first[index]), default=None)
+    if found is not None and not named and (len(first[found]) == 1 or not is_labelled):
+        sentence = next(filter(_SENTENCE.match, first[found]), None)
+        is_known = any(names.is_bookkeeping_name(c) or names.is_text_name(c) for c in first[found])
+        if sentence and not is_known:
+            raise _header_or_text(sentence, name)
+    return found
 
 
 def _header_of_single_column(first: dict[int, list[str]], name: str, options: ReadOptions) -> int:
@@ -108,9 +120,15 @@ def _header_of_single_column(first: dict[int, list[str]], name: str, options: Re
         if names_texts(cell, options):
             return index
     index, (cell,) = next(iter(first.items()))
-    if names.is_text_name(cell) or cell.isidentifier():
+    # In a script without spaces, a whole sentence is one word.
+    if names.is_text_name(cell) or (cell.isidentifier() and cell.lower() != cell.upper()):
         return index
-    raise DataError(
-        f"Cannot tell whether {quote(cell)}, the first row of {name}, is a header or a text. "
-        "If it is a header, give it as --text-column. If not, add a row above it that says: text"
+    raise _header_or_text(cell, name)
+
+
+def _header_or_text(cell: str, name: str) -> DataError:
+    return DataError(
+        f"Cannot tell whether {quote(cell)}, at the top of {name}, is a header or a text. If it is "
+        "a header, give it as --text-column. If not, add a row above it that names each column, "
+        "with 'text' for the texts."
     )

@@ -85,6 +85,8 @@ def _find_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
         return document
     if not isinstance(document, dict):
         return [document]
+    if document.keys() - {"index"} == {"columns", "data"} and isinstance(document["data"], list):
+        return [document["columns"], *document["data"]]
     values = list(document.values())
     lists = [key for key, value in document.items() if _is_list_of_objects(value)]
     texts = [

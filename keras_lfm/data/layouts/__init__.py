@@ -25,12 +25,7 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
         raise DataError(f"{table.name} has no rows of data. Add texts and labels below its header.")
     layout = find_layout(table, options)
     if layout is None:
-        raise DataError(
-            f"Found no labels in {table.name}, whose columns are: {listing(table.titles())}. "
-            "Add a column per aspect that says positive, negative or neutral. If the labels are "
-            "there in other words, explain them, as in --labels=good=positive,bad=negative, or "
-            "name their columns with --aspects."
-        )
+        raise _no_labels(table)
     text_column = find_text_column(table, options.text_column, layout.columns)
     if text_column in layout.columns:
         raise SettingsError(f"Column {table.title(text_column)!r} cannot be both texts and labels.")
@@ -68,7 +63,11 @@ def find_layout(table: Table, options: ReadOptions) -> Layout | None:
 
     labels = LabelMap(options.labels)
     text = None if options.text_column is None else table.find(options.text_column)
-    columns = [survey(table, i, labels) for i in range(len(table.header)) if i != text]
+    columns = [
+        survey(table, i, labels)
+        for i, name in enumerate(table.header)
+        if i != text and not name.startswith(names.PREDICTION_PREFIX)
+    ]
     columns = [column for column in columns if not _holds_texts(column)]
     if is_long:
         return long.from_options(table, columns, options)
@@ -79,6 +78,21 @@ def find_layout(table: Table, options: ReadOptions) -> Layout | None:
         or long.find(table, columns, options)
         or wide.find(columns, labels)
         or listed.find(table, columns, labels, codes=True)
+        or listed.find_by_name(columns)
+    )
+
+
+def _no_labels(table: Table) -> DataError:
+    if predicted := [name for name in table.header if name.startswith(names.PREDICTION_PREFIX)]:
+        return DataError(
+            f"{table.name} has predictions ({listing(predicted, 5)}) but no labels. Once you have "
+            f"checked them, remove {names.PREDICTION_PREFIX!r} from the names of those columns."
+        )
+    return DataError(
+        f"Found no labels in {table.name}, whose columns are: {listing(table.titles())}. "
+        "Add a column per aspect that says positive, negative or neutral. If the labels are "
+        "there in other words, explain them, as in --labels=good=positive,bad=negative, or name "
+        "their columns with --aspects, --polarity-column or --opinions-column."
     )
 
 

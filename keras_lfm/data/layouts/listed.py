@@ -1,13 +1,21 @@
 """All of a text's opinions in one cell: pairs, quadruples, an object, or a list of objects."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.data import names
 from keras_lfm.data.examples import Examples, Opinion, match_key
-from keras_lfm.data.labels import POLARITIES, LabelMap, is_code, label_key, likely_meaning
+from keras_lfm.data.labels import (
+    POLARITIES,
+    LabelMap,
+    is_code,
+    is_polarity_word,
+    label_key,
+    likely_meaning,
+)
 from keras_lfm.data.layouts import pairs
 from keras_lfm.data.layouts.sheet import Sheet
 from keras_lfm.data.layouts.survey import Column
@@ -32,7 +40,9 @@ class Listed:
         opinions = read_opinions(sheet, self.column)
         sheet.check()
         examples = sheet.from_opinions(sheet.texts, opinions)
-        examples.labels[sheet.labelled_rows(self.columns) :] = UNKNOWN
+        labelled = sheet.labelled_rows(self.columns)
+        sheet.warn_of_gaps(self.columns, labelled)
+        examples.labels[labelled:] = UNKNOWN
         return examples
 
 
@@ -60,7 +70,8 @@ def find(
     found = [
         column.index
         for column in columns
-        if not column.holds_labels and _holds_opinions(table, column.index, labels, codes)
+        if not (column.holds_labels or names.is_notes_name(column.name))
+        and _holds_opinions(table, column.index, labels, codes)
     ]
     found = [i for i in found if names.is_category_name(table.header[i])] or found
     if not found:
@@ -70,7 +81,24 @@ def find(
             f"Several columns of {table.name} list opinions, and they differ. "
             f"Choose with --opinions-column, one of: {listing(table.titles(found))}."
         )
+    # A remark such as "maybe neutral" reads as a pair too.
+    rivals = [c.index for c in columns if c.holds_labels and not names.is_overall_name(c.name)]
+    if rivals and not names.is_opinions_name(table.header[found[0]]):
+        raise DataError(
+            f"{table.name} has labels in {listing(table.titles(rivals))}, and what may be lists of "
+            f"opinions in {listing(table.titles(found))}. Choose with --aspects or "
+            "--opinions-column."
+        )
     return Listed(found[0])
+
+
+def find_by_name(columns: Sequence[Column]) -> Listed | None:
+    """A column that is meant to list opinions but cannot be read, so that reading says why."""
+    for column in columns:
+        words = (word for value in column.values for word in re.findall(r"\w+", value))
+        if names.is_opinions_name(column.name) and any(map(is_polarity_word, words)):
+            return Listed(column.index)
+    return None
 
 
 def _holds_opinions(table: Table, column: int, labels: LabelMap, codes: bool) -> bool:

@@ -1,6 +1,8 @@
 """One row per text and aspect."""
 
-from collections.abc import Sequence
+import re
+import string
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from keras_lfm.classes import NIL, UNKNOWN
@@ -34,6 +36,7 @@ class Long:
             cell: None if label_key(cell) in _NO_ASPECT else names.aspect_name(cell)
             for cell in set(cells)
         }
+        lists = _lists_of_aspects(aspects.keys())
         words = sheet.table.strings(self.polarity_column)
         labelled = sheet.labelled_rows([self.polarity_column])
         groups: dict[str, int] = {}
@@ -47,7 +50,10 @@ class Long:
                 opinions.append([])
             if row < labelled:
                 finished.add(group)
-            if (aspect := aspects[cell]) is not None:
+            if cell in lists:
+                problem = f"{quote(cell)} is a list; give each aspect a row of its own"
+                sheet.bad.add(row, self.aspect_column, problem)
+            elif (aspect := aspects[cell]) is not None:
                 label = sheet.label(word, row, self.polarity_column)
                 opinions[group].append((aspect, label if row < labelled else UNKNOWN))
                 if not text:
@@ -59,6 +65,18 @@ class Long:
         examples = sheet.from_opinions(texts, opinions)
         examples.labels[len(finished) :] = UNKNOWN
         return examples
+
+
+def _lists_of_aspects(cells: Collection[str]) -> set[str]:
+    """Cells such as "food, service". One name may have a comma too, but no other name in it."""
+    keys = set(map(label_key, cells)) - _NO_ASPECT
+
+    def is_list(cell: str) -> bool:
+        parts = re.split("[,;|\n]", cell.strip())
+        has_names = len(parts) > 1 and not keys.isdisjoint(map(label_key, parts))
+        return has_names or cell.startswith(("['", '["'))
+
+    return set(filter(is_list, cells))
 
 
 def from_options(table: Table, columns: Sequence[Column], options: ReadOptions) -> Long:
@@ -76,17 +94,27 @@ def from_options(table: Table, columns: Sequence[Column], options: ReadOptions) 
 
 def find(table: Table, columns: Sequence[Column], options: ReadOptions) -> Long | None:
     polarities = _polarity_columns(columns)
-    if len(polarities) != 1:
+    if not polarities:
         return None
-    (polarity,) = polarities
-    others = [column for column in columns if column is not polarity]
+    _refuse_numbered_pairs(table, columns)
+    others = [column for column in columns if column not in polarities]
     named = _named_aspect_columns(others)
-    if any(column.holds_labels for column in others):
-        # An overall sentiment and a product's category, beside a column per aspect.
-        named = [column for column in named if "aspect" in column.name.lower()]
+    if len(polarities) > 1 or any(column.holds_labels for column in others):
+        # Beside a column per aspect, "category" is the product's, unless it splits texts.
+        taken = [column.index for column in polarities]
+        named = [
+            column
+            for column in named
+            if (len(polarities) == 1 and "aspect" in column.name.lower())
+            or _splits_texts(
+                table, column.index, find_text_column(table, options.text_column, taken)
+            )
+        ]
         if not named:
             return None
-    is_generic = names.is_polarity_name(polarity.name) or not polarity.name.strip()
+        _only(table, polarities, "polarities", "--polarity-column")
+    (polarity,) = polarities
+    is_generic = names.is_polarity_name(polarity.name) or not any(map(str.isalpha, polarity.name))
     if named and is_generic:
         return Long(_only(table, named, "aspects", "--aspect-column"), polarity.index)
     text = find_text_column(table, options.text_column, [polarity.index])
@@ -104,6 +132,16 @@ def find(table: Table, columns: Sequence[Column], options: ReadOptions) -> Long 
             f"If the labels are for a single aspect, add --aspects={polarity.index + 1}"
         )
     return None
+
+
+def _refuse_numbered_pairs(table: Table, columns: Sequence[Column]) -> None:
+    """Columns such as aspect1, polarity1, aspect2, polarity2 would pass for a column per aspect."""
+    stems = [c.name.rstrip(string.digits) for c in columns if c.name[-1:].isdigit()]
+    if any(map(names.is_aspect_name, stems)) and any(map(names.is_polarity_name, stems)):
+        raise DataError(
+            f"{table.name} has numbered pairs of columns for aspects and polarities. Give each "
+            "pair a row of its own, as pandas.wide_to_long does, or each aspect a column."
+        )
 
 
 def _polarity_columns(columns: Sequence[Column]) -> list[Column]:

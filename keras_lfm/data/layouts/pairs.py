@@ -11,6 +11,7 @@ from keras_lfm.classes import NIL
 from keras_lfm.data import names
 from keras_lfm.data.containers.json_records import is_too_deep, without_repeated_keys
 from keras_lfm.data.labels import (
+    GRADES,
     POLARITIES,
     LabelMap,
     is_code,
@@ -34,7 +35,11 @@ _GROUP = re.compile(r'[(\[{<]((?:"[^"]{0,500}"|[^()\[\]{}<>"])*+)[)\]}>]')
 _ITEM = re.compile(r'(?:"[^"]{0,500}"|[^;|\n])+')
 _FIELD = re.compile(r'(?:"[^"]{0,500}"|[^,])+')
 _WEAK_SEPARATOR = re.compile(r"[\s#/_>(\[-]")
-_FULL_WIDTH = str.maketrans("（）［］｛｝，；：＃、", "()[]{},;:#,")
+_ANY_SEPARATOR = re.compile(r"[,;:|/.=()\[\]{}<>\r\n]| & ")
+_BULLET = re.compile(r"^ *(?:[-*•]|\d{1,2}[.)]) +(?=[^\W\d])", re.MULTILINE)
+_TO_ASCII = str.maketrans("（）［］｛｝【】「」《》«»，；：＃、→–—", "()[]{}[][]<><>,;:#,>--")
+# NumPy prints arrays without commas, and Python would join the strings in them.
+_ARRAY_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]})])(\s+(?=['"{\[(]))?""")
 _LONGEST_PAIR = 300
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 
@@ -73,9 +78,13 @@ def _pairs(value: Any, labels: LabelMap) -> Iterator[Pair]:
 
 
 def _from_object(fields: dict[Any, Any]) -> Iterator[Pair]:
-    polarity = next((key for key in fields if names.is_polarity_name(str(key))), None)
+    polarities = [key for key in fields if names.is_polarity_name(str(key))]
+    polarities = [key for key in polarities if key != "label"] or polarities
     aspects = [key for key in fields if names.is_aspect_name(str(key))]
     aspects = [key for key in aspects if names.is_category_name(str(key))] or aspects
+    if aspects and not polarities and len(fields) == 2 and "value" in fields:
+        polarities = ["value"]
+    polarity = polarities[0] if polarities else None
     if polarity is not None and not aspects:
         aspects = [key for key in ("name", "label") if key in fields and key != polarity]
     if polarity is None:
@@ -117,7 +126,21 @@ def _from_string(text: str, labels: LabelMap) -> Iterator[Pair]:
     if text[0] in "[{(" and (value := _literal(text)) is not None:
         yield from _pairs(value, labels)
         return
-    text = text.translate(_FULL_WIDTH)
+    text = _BULLET.sub("", text.translate(_TO_ASCII))
+    try:
+        yield from list(_from_groups(text, labels))
+    except UnreadableCellError:
+        # Where aspects and polarities take turns, it does not matter what separates them.
+        parts = [part.strip(_QUOTES) for part in _ANY_SEPARATOR.split(text) if part.strip(_QUOTES)]
+        aspects, words = parts[::2], parts[1::2]
+        if not words or len(aspects) > len(words) or not all(map(is_polarity_word, words)):
+            raise
+        if any(_is_label(part, labels) for aspect in aspects for part in aspect.split()):
+            raise
+        yield from zip(aspects, words, strict=True)
+
+
+def _from_groups(text: str, labels: LabelMap) -> Iterator[Pair]:
     is_all_groups = not re.search(r"\w", _GROUP.sub("", text))
     for group in (_GROUP.findall(text) if is_all_groups else None) or [text]:
         for item in _ITEM.findall(group):
@@ -145,6 +168,7 @@ def _literal(text: str) -> Any:
 
 
 def _python_literal(text: str) -> Any:
+    text = _ARRAY_ITEM.sub(lambda match: match[1] + ("," if match[2] else ""), text)
     try:
         with warnings.catch_warnings(action="ignore"):  # Of stray backslashes.
             tree = ast.parse(text, mode="eval")
@@ -193,9 +217,9 @@ def _split_pair(field: str, labels: LabelMap, *, codes: bool = True) -> Pair | N
         if is_code(word) and not (codes and separator[0] in "#("):
             continue  # "room 1" is a name.
         if word and _is_label(word, labels):
-            return (
-                None if any(map(is_polarity_word, re.split(r"[\W_]", aspect))) else (aspect, word)
-            )
+            parts = re.split(r"[\W_]", aspect.casefold())
+            is_name = parts[-1] not in GRADES and not any(map(is_polarity_word, parts))
+            return (aspect, word) if is_name else None
     if match := re.fullmatch(r"([^+-]*\w)\s*([+-])", field):
         return match[1], match[2]
     return None

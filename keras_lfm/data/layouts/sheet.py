@@ -1,6 +1,7 @@
 """What every layout works with: a table, the user's options, and the faults found so far."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from keras_lfm.messages import logger
 
 _SHORTEST_UNLABELLED_RUN = 5
 _BY_CHANCE = 0.01
+_SHORTEST_GAP = 20
 
 
 class Layout(Protocol):
@@ -56,9 +58,10 @@ class Sheet:
             return UNKNOWN
         return label
 
-    def check(self) -> None:
+    def check(self, hint: str = "") -> None:
+        """Raise if any cell is bad. `hint` goes before the advice on unknown labels."""
         unknown = [word for word, label in self._known.items() if label is None]
-        advice = self.labels.advice(unknown)
+        advice = hint + self.labels.advice(unknown) if unknown else ""
         if unknown and all(map(is_code, unknown)) and not self._has_polarities():
             raise DataError(f"The labels in {self.table.name} are numbers. {advice}")
         self.bad.raise_if_any(advice)
@@ -84,16 +87,12 @@ class Sheet:
         """How many rows were labelled before the work stopped, with a warning if not all.
 
         Rows without labels are normal. A run of them at the end is not, if it is too long to be
-        chance given how many such rows the table has.
+        chance given how many such rows the table has, or is most of the table.
         """
-        blank = [True] * len(self.table)
-        for column in columns:
-            cells = self.table.strings(column)
-            blank = [was and not cell.strip() for was, cell in zip(blank, cells, strict=True)]
-        run = blank[::-1].index(False) if False in blank else len(blank)
-        total, blanks = len(blank), sum(blank)
-        chance = math.prod((blanks - i) / (total - i) for i in range(run))
-        if run < _SHORTEST_UNLABELLED_RUN or chance > _BY_CHANCE or "" in self.labels.own:
+        blank = self._blank_rows(columns)
+        total, run = len(blank), _last_run(blank)
+        is_unlikely = 2 * run > total or _chance_of_run(blank, run) <= _BY_CHANCE
+        if run < _SHORTEST_UNLABELLED_RUN or not is_unlikely or "" in self.labels.own:
             return total
         logger.warning(
             "%s looks labelled only down to %s. The %s below count as unknown, not as mentioning "
@@ -103,6 +102,38 @@ class Sheet:
             counted(run, self.table.row_word),
         )
         return total - run
+
+    def warn_of_gaps(self, columns: Sequence[int], labelled: int) -> None:
+        """Point out a stretch of rows, or the end of a column, that seems to have been skipped.
+
+        Sorting leaves the same traces, so the labels stay as they are.
+        """
+        if "" in self.labels.own:
+            return
+        cure = "They count as not mentioned. If they are not labelled yet, fill them with ?"
+        blank = self._blank_rows(columns)[:labelled]
+        gap = max(re.finditer(b"\1+", blank), key=lambda match: len(match[0]), default=None)
+        if gap and _is_gap(blank, len(gap[0])):
+            first, last = self.table.place(gap.start()), self.table.place(gap.end() - 1)
+            logger.warning("%s has no labels from %s to %s. %s", self.table.name, first, last, cure)
+            return
+        blanks = {column: self._blank_rows([column])[:labelled] for column in columns}
+        if stopped := [i for i, blank in blanks.items() if _is_gap(blank, _last_run(blank))]:
+            titles = listing(self.table.titles(stopped))
+            logger.warning(
+                "In %s, the labels for %s stop early, above many empty cells. %s",
+                self.table.name,
+                titles,
+                cure,
+            )
+
+    def _blank_rows(self, columns: Sequence[int]) -> bytes:
+        """A byte a row: 1 if all of `columns` are blank in it."""
+        blank = b"\1" * len(self.table)
+        for column in columns:
+            cells = zip(blank, self.table.strings(column), strict=True)
+            blank = bytes(was and cell.strip() in ("", "[]", "{}") for was, cell in cells)
+        return blank
 
     def from_opinions(self, texts: list[str], opinions: Sequence[Sequence[Opinion]]) -> Examples:
         """`Examples.from_opinions`, once it is clear that the aspects are categories."""
@@ -121,3 +152,19 @@ class Sheet:
         if len(aspects) < len(spellings):
             opinions = [[(spellings[name], label) for name, label in pairs] for pairs in opinions]
         return Examples.from_opinions(texts, opinions)
+
+
+def _last_run(blank: bytes) -> int:
+    return len(blank) - len(blank.rstrip(b"\1"))
+
+
+def _chance_of_run(blank: bytes, run: int) -> float:
+    """The chance that `run` given rows are all blank, if the rows are in random order."""
+    total, blanks = len(blank), blank.count(1)
+    return math.prod((blanks - i) / (total - i) for i in range(run))
+
+
+def _is_gap(blank: bytes, run: int) -> bool:
+    # It could have been anywhere, and reviews of one place come in runs, so ask for more.
+    is_long = run >= max(_SHORTEST_GAP, len(blank) / 5)
+    return is_long and len(blank) * _chance_of_run(blank, run) < _BY_CHANCE

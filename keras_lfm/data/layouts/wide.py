@@ -9,7 +9,7 @@ import numpy as np
 from keras_lfm.classes import NEUTRAL, NIL, UNKNOWN
 from keras_lfm.data import names
 from keras_lfm.data.examples import Examples, match_key
-from keras_lfm.data.labels import LabelMap
+from keras_lfm.data.labels import LabelMap, resembles_label
 from keras_lfm.data.layouts.sheet import Sheet
 from keras_lfm.data.layouts.survey import Column
 from keras_lfm.data.table import Table
@@ -17,13 +17,12 @@ from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.messages import logger
 
-PREDICTION_PREFIX = "pred_"
-
 
 @dataclass(frozen=True)
 class Wide:
     columns: Sequence[int]
     doubtful: Sequence[int] = ()
+    blank: Sequence[int] = ()
     description = "one column per aspect"
 
     def read(self, sheet: Sheet) -> Examples:
@@ -33,34 +32,40 @@ class Wide:
         for i, column in enumerate(self.columns):
             words = table.strings(column)
             labels[:, i] = [sheet.label(word, row, column) for row, word in enumerate(words)]
-        sheet.check()
+        sheet.check(
+            f"The aspects were taken to be {listing(aspects, 12)}; if not, give --aspects.\n"
+        )
         sheet.check_dashes()
         labelled = sheet.labelled_rows(self.columns)
         if not sheet.labels.own:
             _warn_of_stand_in_for_nil(labels[:labelled], table.name)
+        sheet.warn_of_gaps(self.columns, labelled)
         labels[labelled:] = UNKNOWN
-        if self.doubtful:
+        if self.blank:
+            logger.warning(
+                "These columns of %s are blank, and were read as aspects that no text mentions: "
+                "%s. To leave them out, name the aspects with --aspects.",
+                table.name,
+                listing(table.titles(self.blank)),
+            )
+        if doubtful := [column for column in self.doubtful if column != sheet.text_column]:
             logger.warning(
                 "These columns of %s may be aspects, but were not read as such: %s. To include "
                 "them, name every aspect with --aspects, and explain any codes with --labels.",
                 table.name,
-                listing(table.titles(self.doubtful)),
+                listing(table.titles(doubtful)),
             )
         return Examples(sheet.texts, aspects, labels, unlisted=UNKNOWN)
 
 
 def find(columns: Sequence[Column], labels: LabelMap) -> Wide | None:
     """The columns of labels or, failing that, those of codes, which reading will ask about."""
-    found = [c for c in columns if c.holds_labels] or [c for c in columns if c.holds_codes]
-    found = [c for c in found if not c.name.startswith(PREDICTION_PREFIX)] or found
+    specific = [c for c in columns if not names.is_overall_name(c.name)]
+    found = _labels_or_codes(specific) or _labels_or_codes(columns)
     if not found:
         return None
     chosen = {column.index for column in found}
-    others = [
-        column
-        for column in columns
-        if column.index not in chosen and not column.name.startswith(PREDICTION_PREFIX)
-    ]
+    others = [column for column in columns if column.index not in chosen]
     # An aspect that no text mentions shows only by standing next to the other aspects.
     unnamed = {c.index for c in others if not c.name.strip() and not c.filled}
     quiet = {c.index for c in others if c.says_nothing and not names.is_bookkeeping_name(c.name)}
@@ -75,13 +80,21 @@ def find(columns: Sequence[Column], labels: LabelMap) -> Wide | None:
         for column in others
         if column.index not in chosen and _may_be_aspect(column, min(chosen), max(chosen), labels)
     ]
-    return Wide(sorted(chosen), doubtful)
+    blank = [c.index for c in others if c.index in chosen and not c.filled]
+    return Wide(sorted(chosen), doubtful, blank)
+
+
+def _labels_or_codes(columns: Sequence[Column]) -> list[Column]:
+    return [c for c in columns if c.holds_labels] or [c for c in columns if c.holds_codes]
 
 
 def _may_be_aspect(column: Column, first: int, last: int, labels: LabelMap) -> bool:
     if names.is_bookkeeping_name(column.name):
         return column.codes > 0 and column.values <= labels.own.keys()
-    return column.polarities > 0 or column.holds_codes or first < column.index < last
+    if column.polarities or column.holds_codes or first < column.index < last:
+        return True
+    words = [word for word in column.values if labels.get(word) not in (NIL, UNKNOWN)]
+    return 2 * sum(map(resembles_label, words)) > len(words)
 
 
 def _aspects(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
