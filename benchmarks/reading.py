@@ -4,6 +4,8 @@ Each read runs in a process of its own, so that the peak is its own. Linux and m
 """
 
 import argparse
+import itertools
+import json
 import multiprocessing
 import random
 import resource
@@ -44,9 +46,18 @@ def records(layout: str, rows: int) -> Iterator[dict[str, Any]]:
 
 
 def write(path: Path, rows: int) -> None:
-    made = list(records(path.stem, rows))
-    columns = [[record[key] for record in made] for key in made[0]]
-    writing.write_table(Table(path.name, list(made[0]), columns, range(rows)), str(path))
+    # Drawing every record afresh would take longer than reading them.
+    drawn = list(records(path.stem, 1000))
+    made = (
+        record | {"id": row, "text": f"{record['text']} {row}"}
+        for row, record in zip(range(rows), itertools.cycle(drawn))
+    )
+    if path.suffix == ".jsonl":
+        with path.open("w") as file:
+            file.writelines(json.dumps(record) + "\n" for record in made)
+        return
+    columns = list(zip(*(record.values() for record in made), strict=True))
+    writing.write_table(Table(path.name, list(drawn[0]), columns, range(rows)), str(path))
 
 
 def peak_megabytes() -> float:
