@@ -16,7 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="sample", help="a dataset's name or a labelled file")
     parser.add_argument("--embeddings", default="auto", help='"none" needs no download')
-    parser.add_argument("--out", default="model", help="the folder to save the classifier as")
+    parser.add_argument("--out", default="models/example", help="the classifier's folder")
     args = parser.parse_args()
 
     examples = keras_lfm.read_examples(args.dataset)
@@ -25,7 +25,8 @@ def main() -> None:
 
     print(f"Validation micro-F1: {classifier.validation_scores.micro_f1:.1%}")
     if catalogue.is_dataset_name(args.dataset):
-        print(f"Test micro-F1: {classifier.evaluate(args.dataset).micro_f1:.1%}")
+        test = args.dataset.partition(":")[0] + ":test"
+        print(f"Test micro-F1: {classifier.evaluate(test).micro_f1:.1%}")
 
     classifier = keras_lfm.load(args.out)
     for review, verdicts in zip(REVIEWS, classifier.predict(REVIEWS), strict=True):

@@ -49,29 +49,38 @@ class AspectClassifier:
         # On JAX, Keras takes a model's weights away while it predicts.
         self._predicting = threading.Lock()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_predicting"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _predicting=threading.Lock())
+
     def fit(
         self,
         data: Any,
         labels: Iterable[Verdicts] | None = None,
         *,
         validation: Any = None,
-        callbacks: Sequence["keras.callbacks.Callback"] = (),
+        callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         verbose: bool = True,
     ) -> Self:
         """Train from scratch. If that is interrupted, the classifier stays as it was.
 
         Args:
             data: `Examples`, anything that `read_examples` reads, or texts.
-            labels: With texts: for each, a dict such as `{"food": "positive"}`.
+            labels: With texts: for each, a dict such as `{"food": "positive"}`; or a DataFrame
+                with a column per aspect.
             validation: `Examples`, anything that `read_examples` reads, or a pair of texts and
                 labels. By default a part of `data` is held out.
-            callbacks: Keras callbacks. Their logs hold `loss`, `val_loss` and `val_micro_f1`.
+            callbacks: Keras callbacks. Their logs hold `loss`, `val_loss` and `val_micro_f1`,
+                which is monitored with `mode="max"`.
             verbose: Show a progress bar on standard error.
         """
         settings = self.settings
         if validation is not None:
-            pair = validation if isinstance(validation, tuple) else (validation, None)
-            validation = _as_examples(*pair, split="validation")
+            is_pair = isinstance(validation, list | tuple) and len(validation) == 2
+            texts, verdicts = validation if is_pair else (validation, None)
+            validation = _as_examples(texts, verdicts, split="validation")
         train, validation = split_examples(
             _as_examples(data, labels, split="train"),
             validation,
@@ -83,7 +92,7 @@ class AspectClassifier:
         from keras_lfm.training.fit import fit_network
 
         model, best = fit_network(
-            train, validation, vocabulary, settings, callbacks=callbacks, verbose=verbose
+            train, validation, vocabulary, settings, callbacks=callbacks or (), verbose=verbose
         )
         metadata = Metadata(
             aspects=train.aspects,
@@ -106,7 +115,7 @@ class AspectClassifier:
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Probabilities of shape (texts, aspects, 4): nil, positive, negative, neutral."""
-        sequences = self.tokenizer.encode(as_texts(texts))
+        sequences = self.tokenizer.encode(texts)
 
         from keras_lfm.models.inference import predict_ids
 
@@ -175,7 +184,11 @@ def load(folder: str | os.PathLike[str], *, precision: str = "auto") -> AspectCl
 
 
 def _as_examples(data: Any, labels: Iterable[Verdicts] | None, *, split: str) -> Examples:
+    if isinstance(labels, np.ndarray) and labels.ndim > 1:
+        raise DataError("An array names no aspects. Pass Examples(texts, aspects, labels) instead.")
     if labels is not None:
+        if hasattr(labels, "columns") and hasattr(labels, "to_dict"):
+            labels = labels.to_dict("records")
         return examples_from_dicts(as_texts(data), list(labels))
     if isinstance(data, list | tuple):
         raise DataError('Texts need labels: a dict such as {"food": "positive"} for each.')

@@ -1,6 +1,8 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -56,16 +58,33 @@ def test_fit_takes_texts_and_dicts_and_stores_no_local_path(tmp_path, capsys):
     vectors.write_text("tasty 1 0\nrude 0 1\n")
     texts, labels = tiny_texts_and_labels()
     classifier = AspectClassifier(**{**TINY, "embeddings": vectors, "seed": np.int64(1)})
-    classifier.fit(np.array(texts[9:]), labels[9:], validation=(texts[:9], labels[:9]))
+    classifier.fit(np.array(texts[9:]), labels[9:], validation=[texts[:9], labels[:9]])
     assert classifier.validation_scores.texts == 9
     assert "Epoch  1/1" in capsys.readouterr().err
     classifier.save(tmp_path / "model")
     assert str(tmp_path) not in (tmp_path / "model" / "metadata.json").read_text()
 
 
-def test_texts_without_labels_are_refused():
-    with pytest.raises(DataError, match="Texts need labels"):
-        AspectClassifier().fit(["tasty"])
+def test_labels_can_be_a_table_or_all_nil(classifier):
+    frame = pd.DataFrame(
+        {"text": ["the pizza was burnt", "we came on friday"], "food": ["neg", None]}
+    )
+    assert classifier.evaluate(frame.text, frame[["food"]]).micro_f1 == 1
+    assert classifier.evaluate(["we came on friday"], [{}]).gold_pairs == 0
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(None, "Texts need labels"), (np.ones((1, 2), int), "Pass Examples")]
+)
+def test_texts_without_named_labels_are_refused(labels, message):
+    with pytest.raises(DataError, match=message):
+        AspectClassifier().fit(["tasty"], labels)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping variable loading for optimizer")  # never trained
+def test_a_classifier_can_be_sent_to_another_process(classifier):
+    copy = pickle.loads(pickle.dumps(classifier))
+    assert_allclose(copy.predict_proba(["tasty"]), classifier.predict_proba(["tasty"]), atol=1e-6)
 
 
 @pytest.mark.parametrize(

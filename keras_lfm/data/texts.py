@@ -7,7 +7,7 @@ from collections.abc import Collection
 from keras_lfm.data import names
 from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.table import Table, cell_text
-from keras_lfm.data.wording import listing
+from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
@@ -29,6 +29,7 @@ def find_text_column(table: Table, name: str | None, taken: Collection[int] = ()
         if len(named) > 1:
             raise _unsure(table, named)
         return named[0]
+    _refuse_nested_texts(table, free)
     unassuming = [i for i in free if not names.is_bookkeeping_name(table.header[i])]
     candidates = [i for i in free if prose[i]] or [
         i for i in unassuming or free if _has_letters(table, i)
@@ -48,6 +49,19 @@ def _named_and_their_rivals(table: Table, prose: dict[int, int]) -> list[int]:
     named = full or [i for i in named if prose[i]] or named
     most = max(prose[i] for i in named) * (_CLEAR_LEAD if full else 1)
     return [i for i in prose if i in named or prose[i] > most]
+
+
+def _refuse_nested_texts(table: Table, columns: list[int]) -> None:
+    """Otherwise some other prose, such as an author's name, would be taken for the texts."""
+    for column in columns:
+        objects = (cell for cell in table.columns[column][:_SAMPLE_ROWS] if isinstance(cell, dict))
+        for key, value in (field for cell in objects for field in cell.items()):
+            if isinstance(value, str) and names.is_text_name(str(key)) and _PROSE.search(value):
+                raise DataError(
+                    f"The texts of {table.name} seem to be nested, in {quote(str(key))} of "
+                    f"{quote(table.title(column))}. Move them to a field of the record itself, "
+                    "or name another with --text-column."
+                )
 
 
 def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:

@@ -1,8 +1,8 @@
 """F1 over (aspect, polarity) pairs. Cells whose true label is unknown count for nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,12 +44,6 @@ class Scores:
     texts: int
     gold_pairs: int
     aspects: dict[str, AspectScores]
-
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        aspects = {name: AspectScores(**own) for name, own in values["aspects"].items()}
-        return cls(**{**values, "aspects": aspects})
 
 
 def score(gold: Labels, predicted: Labels, aspects: Sequence[str]) -> Scores:

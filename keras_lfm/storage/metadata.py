@@ -2,12 +2,12 @@
 
 import importlib.metadata
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from keras_lfm.errors import ModelError
-from keras_lfm.metrics import Scores
+from keras_lfm.metrics import AspectScores, Scores
 from keras_lfm.settings import Settings
 from keras_lfm.version import __version__
 
@@ -49,8 +49,9 @@ def write_metadata(
             **{name: importlib.metadata.version(name) for name in ("keras", "numpy", "tokenizers")},
         },
     }
-    if metadata.settings.embeddings != "auto":
-        document["settings"]["embeddings"] = metadata.vocabulary  # never a path of this machine
+    if metadata.settings.embeddings not in ("auto", metadata.vocabulary):
+        # No path of this machine is stored, and a bare name could be taken for one on the hub.
+        document["settings"]["embeddings"] = f"./{metadata.vocabulary}"
     text = json.dumps(document, indent=2)
     (folder / FILE_NAME).write_text(text + "\n", encoding="utf-8")
 
@@ -99,11 +100,22 @@ def _parse(document: dict[str, Any]) -> Metadata:
         raise ValueError("aspects must all differ")
     if len(thresholds) != len(aspects) or not all(0 <= value <= 1 for value in thresholds):
         raise ValueError("thresholds must be one number from 0 to 1 for each aspect")
+    scores = document["validation_scores"]
+    by_aspect = {name: _record(AspectScores, own) for name, own in scores["aspects"].items()}
     return Metadata(
         aspects=tuple(aspects),
         thresholds=tuple(thresholds),
-        settings=Settings.from_mapping(document["settings"]),
+        settings=_record(Settings, document["settings"]),
         vocabulary=document["vocabulary"],
         best_epoch=document["best_epoch"],
-        validation_scores=Scores.from_dict(document["validation_scores"]),
+        validation_scores=_record(Scores, {**scores, "aspects": by_aspect}),
     )
+
+
+def _record(kind: Any, values: dict[str, Any]) -> Any:
+    """The dataclass `kind`. Unknown names are passed over, and no missing one gets a default.
+
+    A later default need not be what an older classifier was trained with, so a release that adds
+    a field must supply its value for older folders.
+    """
+    return kind(**{field.name: values[field.name] for field in fields(kind)})

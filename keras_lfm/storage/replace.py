@@ -58,6 +58,7 @@ def _swap(staged: Path, target: Path) -> None:
     if not target.exists():
         staged.rename(target)
         return
+    outdated = (read_document(target).get("checksums") or {}) if any(target.iterdir()) else {}
     previous = staged.with_suffix(".previous")
     try:
         target.rename(previous)
@@ -67,7 +68,7 @@ def _swap(staged: Path, target: Path) -> None:
             previous.rename(target)
         raise
     for path in list(previous.iterdir()):
-        if not (target / path.name).exists():
+        if path.name not in outdated and not (target / path.name).exists():
             path.rename(target / path.name)
     shutil.rmtree(previous)
 

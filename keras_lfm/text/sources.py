@@ -34,7 +34,7 @@ def load_vocabulary(source: str, texts: Sequence[str]) -> Vocabulary:
     word_counts = Counter(word for text in texts for word in splitter(text))
     if source == "auto":
         return _best_fit(word_counts)
-    if source.lower() == "none":
+    if source == "none":
         return learn_vocabulary(word_counts)
     vocabulary = _read(source, word_counts)
     if (unknown := coverage(vocabulary, word_counts)[1]) > _MOST_UNKNOWN_SHARE:

@@ -1,7 +1,7 @@
 """The one kind of tokenizer that a classifier has, whatever its vocabulary came from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,6 +10,8 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 from tokenizers import models, normalizers, pre_tokenizers
+
+from keras_lfm.text.inputs import as_texts
 
 Ids = NDArray[np.int32]
 
@@ -81,8 +83,9 @@ class Tokenizer:
         """The number of ids."""
         return int(self._wordpiece.get_vocab_size())
 
-    def encode(self, texts: Sequence[str]) -> list[Ids]:
+    def encode(self, texts: Iterable[str]) -> list[Ids]:
         """Each text's ids, to its end."""
+        texts = as_texts(texts)
         sequences = []
         # An encoding takes many times the memory of its ids, so only a slice's are alive at once.
         for start in range(0, len(texts), _SLICE):

@@ -4,6 +4,7 @@ import numpy as np
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data.examples import Examples, all_aspects, match_key
+from keras_lfm.data.wording import listing
 from keras_lfm.errors import DataError
 from keras_lfm.messages import logger
 
@@ -41,10 +42,16 @@ def split_examples(
 
 def align(examples: Examples, aspects: tuple[str, ...]) -> Examples:
     """`examples` labelled for `aspects`, then for those aspects that only they have."""
-    if not {match_key(name) for name in aspects} & {match_key(name) for name in examples.aspects}:
+    known = {match_key(name) for name in aspects}
+    strangers = [name for name in examples.aspects if match_key(name) not in known]
+    if examples.aspects and len(strangers) == len(examples.aspects):
         raise DataError(
-            f"The labels to score against are for {', '.join(examples.aspects) or 'no aspect'}, "
-            f"and the model is for {', '.join(aspects)}. Use data with the same aspect names."
+            f"The labels to score against are for {listing(examples.aspects)}, "
+            f"and the model is for {listing(aspects)}. Use data with the same aspect names."
+        )
+    if strangers:
+        logger.warning(
+            "These count as missed, as the model has no such aspect: %s.", listing(strangers)
         )
     return examples.with_aspects(all_aspects([aspects, examples.aspects]))
 

@@ -49,7 +49,7 @@ class KeepBestEpoch(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
         checkpoint = self._checkpoint(epoch + 1)
         logs.update(val_micro_f1=checkpoint.scores.micro_f1, val_loss=checkpoint.loss)
-        if epoch == 0 or checkpoint.merit > self.best.merit:
+        if not hasattr(self, "best") or checkpoint.merit > self.best.merit:
             self.best = checkpoint
         if checkpoint.epoch - max(self.best.epoch, self._warmup_epochs) >= self._patience:
             self.model.stop_training = True

@@ -1,6 +1,7 @@
 """`train` and `evaluate`, and what all commands share."""
 
 import json
+from dataclasses import asdict
 
 import keras
 import pytest
@@ -36,7 +37,7 @@ def test_evaluate_prints_json_or_a_table(classifier, saved_classifier, capsys):
     assert main(["evaluate", str(saved_classifier), "sample", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["texts"] == 120
-    assert keras_lfm.Scores.from_dict(printed) == classifier.evaluate("sample")
+    assert printed == asdict(classifier.evaluate("sample"))
 
     assert main(["evaluate", str(saved_classifier), "sheet.csv"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]

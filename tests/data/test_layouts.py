@@ -509,3 +509,10 @@ class TestDicts:
     def test_refusals(self, texts, dicts, message):
         with pytest.raises(DataError, match=message):
             examples_from_dicts(texts, dicts)
+
+
+def test_nested_texts_are_not_swapped_for_other_prose(tmp_path):
+    path = tmp_path / "nested.jsonl"
+    path.write_text('{"venue": "The Old Mill", "data": {"text": "Good soup"}, "food": "pos"}\n')
+    with pytest.raises(DataError, match="seem to be nested"):
+        read_examples(path)

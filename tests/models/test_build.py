@@ -117,6 +117,16 @@ def test_a_variant_without_chunk_weights_says_so():
         chunk_weights_model(small(variant="traditional"))
 
 
+@pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="Keras exports on TensorFlow")
+def test_keras_own_export_works(tmp_path):
+    import tensorflow as tf
+
+    model = small()
+    model.export(tmp_path / "export", verbose=False)
+    served = tf.saved_model.load(tmp_path / "export").serve(IDS)
+    assert_allclose(served, run(model, IDS), atol=1e-5)
+
+
 def test_a_compiled_model_reloads_and_trains_on(tmp_path):
     model = small(projection="random", seed=None)
     model.train_on_batch(IDS, LABELS)

@@ -74,7 +74,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
         ({"aspects": "ab"}, "aspects must be a list"),
         ({"aspects": ["food"], "thresholds": [0.5]}, "names 1 aspects and predicts 2"),
         ({"thresholds": [0.5, 7]}, "thresholds must be"),
-        ({"settings": {"num_chunks": "six"}}, "damaged.*num_chunks"),
+        ({"settings": {}}, "damaged.*lacks 'variant'"),
         ({"validation_scores": []}, "damaged"),
     ],
 )
@@ -84,6 +84,13 @@ def test_wrong_metadata_is_explained(folder, changes, message):
         keras_lfm.load(folder)
 
 
+def test_what_a_later_release_adds_to_this_format_is_passed_over(classifier, folder):
+    stored = json.loads((folder / "metadata.json").read_text())
+    additions = {name: {**stored[name], "new": 1} for name in ("settings", "validation_scores")}
+    edit_metadata(folder, new=1, **additions)
+    assert keras_lfm.load(folder).settings == classifier.settings
+
+
 @pytest.mark.parametrize("name", ["nothing", "modèle/model.keras", "."])
 def test_what_is_no_classifier_is_explained(folder, name):
     with pytest.raises(ModelError, match="not a saved classifier"):
@@ -91,11 +98,13 @@ def test_what_is_no_classifier_is_explained(folder, name):
 
 
 def test_saving_replaces_a_classifier_and_keeps_the_users_files(classifier, folder):
-    edit_metadata(folder, thresholds=[0.01, 0.01])
+    edit_metadata(folder, thresholds=[0.01, 0.01], checksums={"part-of-the-old-model": ""})
+    (folder / "part-of-the-old-model").touch()
     (folder / "notes.txt").write_text("mine")
     classifier.save(folder)
     assert keras_lfm.load(folder).thresholds == classifier.thresholds
     assert (folder / "notes.txt").read_text() == "mine"
+    assert sorted(contents(folder)) == sorted([*FILES, "notes.txt"])
     assert list(folder.parent.iterdir()) == [folder]
 
 

@@ -72,7 +72,7 @@ def test_texts_come_in_any_sequence(wrap):
 )
 def test_what_would_be_misread_is_refused(texts, message):
     with pytest.raises(DataError, match=message):
-        as_texts(texts)
+        VOCABULARY.tokenizer.encode(texts)
 
 
 def test_bucket_lengths_are_few():

@@ -36,7 +36,9 @@ def test_given_validation_texts_leave_the_training_set(capsys):
     train, validation = split(examples(["a", "b"]), given)
     assert train.texts == ["a"]
     assert (validation.aspects, validation.labels.tolist()) == (("food", "view"), [[1, 2], [3, 0]])
-    assert "Left 1 texts out" in capsys.readouterr().err
+    notices = capsys.readouterr().err
+    assert "Left 1 texts out" in notices
+    assert "view" in notices.partition("no such aspect")[2]
 
 
 def test_repeats_that_disagree_and_unlabelled_texts_are_counted(capsys):
