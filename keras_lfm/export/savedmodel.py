@@ -42,7 +42,7 @@ def write(trained: Trained, folder: Path) -> None:
         return answer(tf.RaggedTensor.from_tensor(ids, padding=0, row_splits_dtype=tf.int32))
 
     def tokenize(text: tf.Tensor) -> Outputs:
-        return {"ids": encode(text).to_tensor()}
+        return {"ids": tf.ensure_shape(encode(text).to_tensor(), _IDS.shape)}
 
     signatures = {
         function.__name__: tf.function(function, [spec], autograph=False)

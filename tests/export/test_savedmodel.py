@@ -55,6 +55,7 @@ def test_the_signatures_declare_their_shapes(signatures):
             "labels": [None, 2],
             "aspects": [None, 2],
         }
+    assert signatures["tokenize"].structured_outputs["ids"].shape.as_list() == [None, None]
 
 
 def test_all_loaders_agree_where_only_tensorflow_can_be_imported(classifier, savedmodel):
