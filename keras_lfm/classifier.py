@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from keras_lfm.checks import check_choice
 from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
+from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
 from keras_lfm.metrics import Scores, decide, score
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained, load_folder, save_folder
-from keras_lfm.storage.metadata import Metadata
 from keras_lfm.text import Tokenizer, load_vocabulary
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.training.split import align, split_examples
@@ -89,20 +89,11 @@ class AspectClassifier:
         )
         vocabulary = load_vocabulary(settings.embeddings, train.texts)
 
-        from keras_lfm.training.fit import fit_network
+        from keras_lfm.training.fit import fit_classifier
 
-        model, best = fit_network(
+        self._state = fit_classifier(
             train, validation, vocabulary, settings, callbacks=callbacks or (), verbose=verbose
         )
-        metadata = Metadata(
-            aspects=train.aspects,
-            thresholds=(best.threshold,) * len(train.aspects),
-            settings=settings,
-            vocabulary=vocabulary.name,
-            best_epoch=best.epoch,
-            validation_scores=best.scores,
-        )
-        self._state = Trained(model, vocabulary.tokenizer, metadata)
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
@@ -127,6 +118,10 @@ class AspectClassifier:
         examples = align(_as_examples(data, labels, split="test"), self.aspects)
         predicted = decide(self.predict_proba(examples.texts), self.thresholds)
         return score(examples.labels, predicted, examples.aspects)
+
+    def has_seen(self, texts: Iterable[str]) -> NDArray[np.bool_]:
+        """For each text, whether `fit` trained or validated on it, in any case or spacing."""
+        return np.isin(fingerprint(as_texts(texts)), self._trained.fingerprints)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write one movable folder. It replaces only a folder that is itself a saved classifier."""

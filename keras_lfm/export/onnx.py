@@ -33,7 +33,7 @@ def write(trained: Trained, folder: Path) -> None:
         filled = tf.pad(ids, tf.maximum(1 - shape, 0)[:, None] * [0, 1])
         return {"probabilities": trained.model(filled, training=False)[: shape[0]]}
 
-    handlers = {name: (_convert_offset_op, ()) for name in _OFFSET_OPS}
+    handlers = dict.fromkeys(_OFFSET_OPS, (_convert_offset_op, ()))
     model, _ = tf2onnx.convert.from_function(
         predict, signature, opset=_OPSET, custom_op_handlers=handlers
     )

@@ -5,15 +5,44 @@ import math
 from collections.abc import Sequence
 
 import keras
+import numpy as np
 
 from keras_lfm.data.examples import Examples
+from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.models.build import build_network, compile_model
 from keras_lfm.settings import Settings
+from keras_lfm.storage.folder import Trained
+from keras_lfm.storage.metadata import Metadata
 from keras_lfm.text import Vocabulary
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.progress import ProgressBar
 from keras_lfm.training.schedule import WARMUP_SHARE, count_epochs, one_cycle_optimizer
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
+
+
+def fit_classifier(
+    train: Examples,
+    validation: Examples,
+    vocabulary: Vocabulary,
+    settings: Settings,
+    *,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    verbose: bool = True,
+) -> Trained:
+    """Train a network, and gather all that is saved with it."""
+    model, best = fit_network(
+        train, validation, vocabulary, settings, callbacks=callbacks, verbose=verbose
+    )
+    metadata = Metadata(
+        aspects=train.aspects,
+        thresholds=(best.threshold,) * len(train.aspects),
+        settings=settings,
+        vocabulary=vocabulary.name,
+        best_epoch=best.epoch,
+        validation_scores=best.scores,
+    )
+    seen = np.unique(fingerprint([*train.texts, *validation.texts]))
+    return Trained(model, vocabulary.tokenizer, metadata, seen)
 
 
 def fit_network(

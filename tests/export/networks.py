@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import keras_lfm
+from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.storage.folder import Trained
 
 
@@ -16,4 +17,4 @@ def untrained(classifier, tokenizer=None, **settings):
     metadata = replace(
         classifier._trained.metadata, aspects=("food", "décor", "値段"), thresholds=(0.2, 0.3, 0.5)
     )
-    return Trained(model, tokenizer, metadata)
+    return Trained(model, tokenizer, metadata, fingerprint([]))

@@ -11,7 +11,13 @@ import keras_lfm
 from keras_lfm import ModelError
 from keras_lfm.storage import network
 
-FILES = ["metadata.json", "model.keras", "tokenizer.json", "weights.safetensors"]
+FILES = [
+    "fingerprints.bin",
+    "metadata.json",
+    "model.keras",
+    "tokenizer.json",
+    "weights.safetensors",
+]
 TEXTS = ["the soup was tasty", "our host was rude", ""]
 
 
@@ -36,6 +42,12 @@ def test_a_moved_folder_opens_whole(classifier, folder):
     assert_allclose(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS), atol=1e-6)
     for name in ("aspects", "thresholds", "settings", "validation_scores"):
         assert getattr(loaded, name) == getattr(classifier, name)
+
+
+def test_training_texts_are_recognised_but_not_stored(folder):
+    seen = keras_lfm.load(folder).has_seen(["THE soup  was tasty.", "the soup was hot.", "\ud800"])
+    assert seen.tolist() == [True, False, False]
+    assert not any(b"soup was" in content for content in contents(folder).values())
 
 
 def test_the_plain_weights_are_the_models_under_stable_names(classifier, folder, tmp_path):
