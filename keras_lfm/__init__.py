@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from keras_lfm import layers
     from keras_lfm.classifier import AspectClassifier, load
     from keras_lfm.data import Examples, read_examples
+    from keras_lfm.evidence import Evidence, Explanation, Phrase
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
     from keras_lfm.settings import ModelSettings, Settings
@@ -32,10 +33,13 @@ __all__ = [
     "DataError",
     "DownloadError",
     "Error",
+    "Evidence",
     "Examples",
+    "Explanation",
     "MissingExtraError",
     "ModelError",
     "ModelSettings",
+    "Phrase",
     "Scores",
     "Settings",
     "SettingsError",
@@ -52,6 +56,9 @@ _MODULE_OF = {
     "load": "classifier",
     "Examples": "data",
     "read_examples": "data",
+    "Evidence": "evidence",
+    "Explanation": "evidence",
+    "Phrase": "evidence",
     "Scores": "metrics",
     "build_model": "models",
     "chunk_weights_model": "models",

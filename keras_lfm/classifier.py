@@ -15,6 +15,7 @@ from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
+from keras_lfm.evidence import Explanation
 from keras_lfm.metrics import Scores, decide, score
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained, load_folder, save_folder
@@ -24,6 +25,8 @@ from keras_lfm.training.split import align, split_examples
 
 if TYPE_CHECKING:
     import keras
+
+    from keras_lfm.evidence.explainer import Explainer
 
 Verdicts = Mapping[str, str]
 
@@ -46,11 +49,12 @@ class AspectClassifier:
             raise SettingsError(f"settings must be a keras_lfm.Settings. Received: {settings!r}")
         self.settings = Settings.from_mapping({**asdict(settings or Settings()), **changes})
         self._state: Trained | None = None
+        self._explainer: Explainer | None = None
         # On JAX, Keras takes a model's weights away while it predicts.
         self._predicting = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_predicting"}
+        return {**vars(self), "_explainer": None, "_predicting": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _predicting=threading.Lock())
@@ -94,6 +98,7 @@ class AspectClassifier:
         self._state = fit_classifier(
             train, validation, vocabulary, settings, callbacks=callbacks or (), verbose=verbose
         )
+        self._explainer = None
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
@@ -112,6 +117,16 @@ class AspectClassifier:
 
         with self._predicting:
             return predict_ids(self.model, sequences)
+
+    def explain(self, texts: Iterable[str]) -> list[Explanation]:
+        """For each text, the verdicts of `predict` with the phrases that decided them."""
+        texts = as_texts(texts)
+
+        from keras_lfm.evidence.explainer import Explainer
+
+        with self._predicting:
+            self._explainer = self._explainer or Explainer(self._trained)
+            return self._explainer.explain(texts)
 
     def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
         """Score on labelled data, given as to `fit`. A dataset's name means its test split."""

@@ -1,6 +1,7 @@
 """The one kind of tokenizer that a classifier has, whatever its vocabulary came from."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,8 @@ _SLICE = 2048
 
 # Half of an emoji is valid in a Python string but not in UTF-8, and `tokenizers` raises on it.
 _SURROGATES = re.compile("[\ud800-\udfff]")
+# Either side of the apostrophe in "wasn't": three words to the tokenizer, and one to a reader.
+_APOSTROPHE = re.compile(r"(?<=\w)['\u2019]\w|(?<=\w['\u2019])\w")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,21 @@ class WordSplitter:
     def __call__(self, text: str) -> list[str]:
         normalized = self.normalizer.normalize_str(_SURROGATES.sub("", text))
         return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(normalized)]
+
+
+@dataclass(frozen=True)
+class Words:
+    """A text's tokens, and where in the text its words stand.
+
+    Attributes:
+        ids: (tokens,).
+        word_of_token: (tokens,), indices into `spans`.
+        spans: (words, 2), each word's start and end in code points of the text as it was given.
+    """
+
+    ids: Ids
+    word_of_token: NDArray[np.intp]
+    spans: NDArray[np.intp]
 
 
 class Tokenizer:
@@ -93,3 +111,28 @@ class Tokenizer:
             encodings = self._wordpiece.encode_batch_fast(encodable, add_special_tokens=False)
             sequences += [np.array(encoding.ids, np.int32) for encoding in encodings]
         return sequences
+
+    def locate(self, texts: Iterable[str]) -> list[Words]:
+        """Each text's ids, and the words that they came from."""
+        return [self._locate(text) for text in as_texts(texts)]
+
+    def _locate(self, text: str) -> Words:
+        # The normalizer drops U+FFFD, so this removes surrogates without moving what follows.
+        encoding = self._wordpiece.encode(_SURROGATES.sub("\ufffd", text), add_special_tokens=False)
+        word_of_token = []
+        spans: list[list[int]] = []
+        previous = None
+        for word, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True):
+            if word != previous and not (spans and _APOSTROPHE.match(text, start)):
+                spans.append([start, end])
+            # Normalizing drops or merges accents, and leaves them out of the offsets.
+            while end < len(text) and unicodedata.category(text[end]).startswith("M"):
+                end += 1
+            spans[-1][1] = end
+            word_of_token.append(len(spans) - 1)
+            previous = word
+        return Words(
+            np.array(encoding.ids, np.int32),
+            np.array(word_of_token, np.intp),
+            np.array(spans, np.intp).reshape(-1, 2),
+        )

@@ -1,0 +1,61 @@
+"""What `AspectClassifier.explain` returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Neighbouring words that speak for a verdict.
+
+    Attributes:
+        text: The words as they were written: `text[start:end]` of the text that was explained.
+        start: The offset of the first character, counted in code points as Python does.
+        end: The offset after the last character.
+        weight: Their share, from 0 to 1, of all that speaks for the verdict in the text.
+    """
+
+    text: str
+    start: int
+    end: int
+    weight: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A verdict on one aspect, and the phrases that decided it.
+
+    Attributes:
+        polarity: "positive", "negative" or "neutral", as `predict` gives it.
+        probability: The probability of that polarity, as `predict_proba` gives it.
+        phrases: The heaviest first; they never overlap. There are none if no word speaks for the
+            verdict, which is then what the model says by default.
+    """
+
+    polarity: str
+    probability: float
+    phrases: tuple[Phrase, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The verdicts on one text, with their evidence.
+
+    Attributes:
+        text: The text, unchanged.
+        aspects: The evidence for each aspect that the text is predicted to mention.
+        chunk_weights: Of shape (blocks, C), or (blocks, C, C) with `pairing="all"`. None for a
+            variant that has no chunk weights.
+    """
+
+    text: str
+    aspects: dict[str, Evidence]
+    chunk_weights: NDArray[np.float32] | None = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same fields, as `json.dumps` takes them."""
+        weights = None if self.chunk_weights is None else self.chunk_weights.tolist()
+        return {**asdict(self), "chunk_weights": weights}
