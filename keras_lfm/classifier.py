@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.checks import check_choice
+from keras_lfm.checks import check_choice, check_integer
 from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
@@ -127,6 +127,19 @@ class AspectClassifier:
         with self._predicting:
             self._explainer = self._explainer or Explainer(self._trained)
             return self._explainer.explain(texts)
+
+    def suggest(self, texts: Iterable[str], n: int = 200) -> list[int]:
+        """The indices of the `n` texts most worth labelling next, the most useful first.
+
+        Blank texts, repeats and those that it `has_seen` are left out, so there may be fewer.
+        """
+        check_integer("n", n)
+        texts = as_texts(texts)
+
+        from keras_lfm.suggestions import suggest
+
+        with self._predicting:
+            return suggest(self._trained, texts, n)
 
     def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
         """Score on labelled data, given as to `fit`. A dataset's name means its test split."""

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import itertools
 import json
 import math
 import os
@@ -10,7 +11,7 @@ import re
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,18 +20,24 @@ from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.containers import excel
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.wording import counted
 from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.messages import logger
 
 STANDARD_OUTPUT = "-"
+
+Writer = Callable[[Table, BinaryIO], None]
 
 _XLSX_CELL_CHARACTERS = 32_767
 _XLSX_COLUMNS = 16_384
 _XLSX_LARGEST_EXACT = 10**15
 # What XML cannot carry, and an underscore that would be mistaken for the start of an escape.
 _XLSX_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# A sign before a number, or alone as a label, is harmless.
+_FORMULA = re.compile(r"\s*(=.|[-+@].*?[^\W\d]{2})")
 
 
-def check_target(target: str, source: str) -> None:
+def check_target(target: str, source: str, *, overwrite: bool = True) -> None:
     """Raise now, before any slow work, if `target` could not or should not be written."""
     if target == STANDARD_OUTPUT:
         return
@@ -45,6 +52,8 @@ def check_target(target: str, source: str) -> None:
             raise SettingsError(f"{target} is a folder. Give --out the name of a file.")
         if path.exists() and _is_source(path, source):
             raise SettingsError(f"{target} is the input file. Give --out another name.")
+        if path.exists() and not overwrite:
+            raise _exists(target)
         if path.exists() and not os.access(path, os.W_OK):
             raise SettingsError(f"{target} is read-only. Give --out another name.")
         trial = _beside(path.resolve())
@@ -72,15 +81,29 @@ def check_fits(table: Table, target: str) -> None:
     bad.raise_if_any(advice)
 
 
-def with_columns(table: Table, added: Mapping[str, Sequence[str | None]]) -> Table:
+def with_columns(table: Table, added: Mapping[str, Sequence[Any]]) -> Table:
     """The table with more columns. A name that is taken gets a number: pred_food_2."""
-    taken = {match_key(name) for name in table.header}
-    names = [_free_name(name, taken, match_key) for name in added]
+    names = free_names(added, table.header)
     return replace(table, header=[*table.header, *names], columns=[*table.columns, *added.values()])
 
 
-def write_table(table: Table, target: str) -> None:
-    """Write beside `target` and rename, so that a failure leaves what was there before."""
+def free_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Each name, with a number after it if it is taken."""
+    keys = set(map(match_key, taken))
+    return [_free_name(name, keys, match_key) for name in wanted]
+
+
+def write_table(
+    table: Table, target: str, *, overwrite: bool = True, writer: Writer | None = None
+) -> None:
+    """Write beside `target` and rename, so that a failure leaves what was there before.
+
+    Args:
+        table: What to write.
+        target: A path, or "-" for CSV on standard output.
+        overwrite: Whether to replace a file that exists.
+        writer: Writes the file, in place of the usual writer for its extension.
+    """
     if target == STANDARD_OUTPUT:
         sys.stdout.flush()
         _write_csv(table, sys.stdout.buffer)
@@ -90,14 +113,31 @@ def write_table(table: Table, target: str) -> None:
     draft = _beside(path)
     try:
         with draft.open("xb") as file:
-            _WRITERS[Path(target).suffix.lower()](table, file)
-        if path.exists():
+            (writer or _WRITERS[Path(target).suffix.lower()])(table, file)
+        if not overwrite:
+            path.touch(exist_ok=False)  # claims the name, unless a file has appeared meanwhile
+        elif path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+    except FileExistsError:
+        raise _exists(target) from None
     except OSError as error:
         raise _cannot_write(target, error) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def xlsx_cell(sheet: Any, value: Any) -> Any:
+    """A cell for a write-only sheet, which holds `value` exactly and is never a formula."""
+    from openpyxl.cell import WriteOnlyCell
+
+    if _is_exact_in_xlsx(value):
+        return WriteOnlyCell(sheet, value)
+    if not (text := cell_text(value)):
+        return None
+    cell = WriteOnlyCell(sheet, _escape_for_xlsx(text))
+    cell.data_type = "s"  # Otherwise "=..." becomes a formula, and "#N/A" an error.
+    return cell
 
 
 def _is_source(path: Path, source: str) -> bool:
@@ -110,6 +150,12 @@ def _is_source(path: Path, source: str) -> bool:
 
 def _beside(path: Path) -> Path:
     return path.with_name(f".keras-lfm-{secrets.token_hex(4)}.partial")
+
+
+def _exists(target: str) -> SettingsError:
+    return SettingsError(
+        f"{target} exists, and may hold someone's corrections. Give --out another name."
+    )
 
 
 def _cannot_write(target: str, error: OSError) -> SettingsError:
@@ -160,6 +206,17 @@ def _write_csv(table: Table, file: BinaryIO, delimiter: str = ",") -> None:
     write(table.header)
     for row in _rows(table):
         write(row)
+    _warn_of_formulas(table)
+
+
+def _warn_of_formulas(table: Table) -> None:
+    """CSV cannot mark a cell as text. An apostrophe before it would change it for other readers."""
+    cells = itertools.chain(table.header, *table.columns)
+    if count := sum(1 for cell in cells if isinstance(cell, str) and _FORMULA.match(cell)):
+        logger.warning(
+            "A spreadsheet may run %s of this output as a formula. To open it in one, write .xlsx.",
+            counted(count, "cell"),
+        )
 
 
 def _write_tsv(table: Table, file: BinaryIO) -> None:
@@ -217,23 +274,11 @@ def _write_parquet(table: Table, file: BinaryIO) -> None:
 
 def _write_xlsx(table: Table, file: BinaryIO) -> None:
     import openpyxl
-    from openpyxl.cell import WriteOnlyCell
 
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet(table.detected.get("sheet", "Sheet1"))
-
-    def to_cell(value: Any) -> Any:
-        if _is_exact_in_xlsx(value):
-            return value
-        if not (text := cell_text(value)):
-            return None
-        cell = WriteOnlyCell(sheet, _escape_for_xlsx(text))
-        cell.data_type = "s"  # Otherwise "=..." becomes a formula, and "#N/A" an error.
-        return cell
-
-    sheet.append([to_cell(name) for name in table.header])
-    for row in _rows(table):
-        sheet.append([to_cell(value) for value in row])
+    for row in itertools.chain([table.header], _rows(table)):
+        sheet.append([xlsx_cell(sheet, value) for value in row])
     workbook.save(file)
 
 
@@ -250,7 +295,7 @@ def _escape_for_xlsx(text: str) -> str:
     return _XLSX_ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
-_WRITERS: dict[str, Callable[[Table, BinaryIO], None]] = {
+_WRITERS: dict[str, Writer] = {
     ".csv": _write_csv,
     ".tsv": _write_tsv,
     ".jsonl": _write_json_lines,

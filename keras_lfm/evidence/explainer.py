@@ -1,13 +1,6 @@
-"""How much each word speaks for each verdict.
+"""From a trained network and texts to explanations."""
 
-A word's support is the fall in the verdict's log-odds when the word's terms are taken out of the
-windows that won the pooling, and of those that the aspect attends to. The blocks are run again on
-what is left. That needs no gradient, so it is the same for every variant and on every backend.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -17,7 +10,8 @@ from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.errors import SettingsError
 from keras_lfm.evidence.phrases import choose_phrases
 from keras_lfm.evidence.records import Evidence, Explanation
-from keras_lfm.evidence.windows import Floats, Indices, Windows, align_kernels, read_windows
+from keras_lfm.evidence.support import Head, measure_support
+from keras_lfm.evidence.windows import Floats, NGrams
 from keras_lfm.metrics import decide
 from keras_lfm.models import chunk_weights_model
 from keras_lfm.models.inference import predict_ids
@@ -25,38 +19,8 @@ from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.storage.folder import Trained
 from keras_lfm.text.tokenizer import Words
 
-_BLOCK_ROWS = 128
-
-
-@dataclass(frozen=True)
-class _Weights:
-    """The layers on either side of the blocks, as arrays."""
-
-    vectors: Floats
-    ngram_kernel: Floats
-    ngram_bias: Floats
-    head_kernel: Floats
-    head_bias: Floats
-    attention: tuple[Floats, Floats] | None
-
-    @classmethod
-    def of(cls, model: keras.Model) -> Self:
-        def read(weight: keras.Variable) -> Floats:
-            return np.asarray(weight.numpy(), np.float32)
-
-        embedding, ngrams, head = map(model.get_layer, ("embedding", "ngrams", "head"))
-        attention = None
-        if head.aspect_attention:
-            shared = np.pad(read(head.polarity_kernel), ((0, 0), (1, 0)))
-            attention = read(head.queries), read(head.context_kernel) + shared[:, None]
-        return cls(
-            read(embedding.embeddings),
-            align_kernels([read(kernel) for kernel in ngrams.kernels]),
-            np.concatenate([read(bias) for bias in ngrams.biases]),
-            read(head.kernel),
-            read(head.bias),
-            attention,
-        )
+_TEXTS_AT_ONCE = 128
+_BLOCK_ROWS = 256
 
 
 class Explainer:
@@ -74,71 +38,72 @@ class Explainer:
             self._chunk_weights = None
 
     def explain(self, texts: Sequence[str]) -> list[Explanation]:
-        model, metadata = self._trained.model, self._trained.metadata
+        metadata = self._trained.metadata
         words = self._trained.tokenizer.locate(texts)
         sequences = [text.ids for text in words]
-        probabilities = predict_ids(model, sequences)
+        probabilities = predict_ids(self._trained.model, sequences)
         verdicts = decide(probabilities, metadata.thresholds)
-        chunk_weights = self._chunk_weights and predict_ids(self._chunk_weights, sequences)
+        supports = self.support(words, verdicts)
+        view = self._chunk_weights
+        chunk_weights = [None] * len(texts) if view is None else predict_ids(view, sequences)
 
-        explanations = []
-        for row, support in enumerate(self._support(words, verdicts)):
-            aspects = {
+        def evidence(row: int) -> dict[str, Evidence]:
+            aspects = np.flatnonzero(verdicts[row] != NIL)
+            return {
                 metadata.aspects[aspect]: Evidence(
                     CLASSES[verdicts[row, aspect]],
                     float(probabilities[row, aspect, verdicts[row, aspect]]),
-                    choose_phrases(texts[row], words[row].spans, support[:, column]),
+                    choose_phrases(texts[row], words[row].spans, support),
                 )
-                for column, aspect in enumerate(np.flatnonzero(verdicts[row] != NIL))
+                for aspect, support in zip(aspects, supports[row].T, strict=True)
             }
-            weights = None if chunk_weights is None else chunk_weights[row]
-            explanations.append(Explanation(texts[row], aspects, weights))
-        return explanations
 
-    def _support(self, texts: Sequence[Words], verdicts: NDArray[np.int8]) -> Iterator[Floats]:
-        """For each text, an array of (words, predicted aspects)."""
-        # Read anew, since the model may have been trained further.
-        weights = _Weights.of(self._trained.model)
-        windows = read_windows(
-            [text for text in texts if len(text.ids)],
-            weights.vectors,
-            weights.ngram_kernel,
-            weights.ngram_bias,
-        )
-        for text, labels in zip(texts, verdicts, strict=True):
-            aspects = np.flatnonzero(labels != NIL)
-            own = next(windows) if len(text.ids) else None
-            if own is None or not len(aspects):
-                yield np.zeros((len(text.spans), len(aspects)), np.float32)
-                continue
-            logits, without = self._logits(own, weights, aspects)
-            yield _log_odds(logits, labels[aspects]) - _log_odds(without, labels[aspects])
+        return [
+            Explanation(text, evidence(row), chunk_weights[row]) for row, text in enumerate(texts)
+        ]
 
-    def _logits(
-        self, windows: Windows, weights: _Weights, aspects: Indices
-    ) -> tuple[Floats, Floats]:
-        """The logits of `aspects`, (M, K), and those without each word, (words, M, K)."""
-        winning_words, lessened = windows.pooled_without_each_word()
-        merged = self._run_blocks(np.vstack([windows.pooled, lessened]))
-        rows = np.tensordot(merged, weights.head_kernel[:, aspects], axes=1)
-        rows += weights.head_bias[aspects]
-        logits, without = rows[0], np.tile(rows[0], (windows.words.max() + 1, 1, 1))
-        without[winning_words] = rows[1:]
-        if weights.attention is None:
-            return logits, without
-        added, parts = windows.attend(*(array[:, aspects] for array in weights.attention))
-        return logits + added, without + added - parts
+    def support(self, texts: Sequence[Words], verdicts: NDArray[np.int8]) -> list[Floats]:
+        """For each text, how much each word speaks for each verdict that is not nil."""
+        counts = (verdicts != NIL).sum(axis=1)
+        supports = [
+            np.zeros((len(text.spans), count), np.float32)
+            for text, count in zip(texts, counts, strict=True)
+        ]
+        wanted = [row for row, support in enumerate(supports) if support.size]
+        # Read at each call, since the model may have been trained further.
+        ngrams, head = _read_ngrams(self._trained.model), _read_head(self._trained.model)
+        for start in range(0, len(wanted), _TEXTS_AT_ONCE):
+            rows = wanted[start : start + _TEXTS_AT_ONCE]
+            some = [texts[row] for row in rows]
+            measured = measure_support(some, verdicts[rows], ngrams, self._run_blocks, head)
+            for row, support in zip(rows, measured, strict=True):
+                supports[row] = support
+        return supports
 
     def _run_blocks(self, pooled: Floats) -> Floats:
         # Every batch has one shape, since JAX compiles once for each.
         padded = np.pad(pooled, ((0, -len(pooled) % _BLOCK_ROWS), (0, 0)))
         batches = np.split(padded, len(padded) // _BLOCK_ROWS)
-        merged = np.concatenate([self._blocks.predict_on_batch(batch) for batch in batches])
-        return merged[: len(pooled)].astype(np.float32)
+        merged = [self._blocks.predict_on_batch(batch) for batch in batches]
+        return np.concatenate(merged, dtype=np.float32)[: len(pooled)]
 
 
-def _log_odds(logits: Floats, labels: NDArray[np.int8]) -> Floats:
-    """Of one class for each aspect. Unlike a probability, they do not saturate."""
-    chosen = np.eye(len(CLASSES), dtype=bool)[labels]
-    others = np.logaddexp.reduce(np.where(chosen, -np.inf, logits), axis=-1)
-    return logits[..., chosen] - others
+def _read_ngrams(model: keras.Model) -> NGrams:
+    layer = model.get_layer("ngrams")
+    return NGrams.join(
+        _read(model.get_layer("embedding").embeddings),
+        [_read(kernel) for kernel in layer.kernels],
+        [_read(bias) for bias in layer.biases],
+    )
+
+
+def _read_head(model: keras.Model) -> Head:
+    layer, attention = model.get_layer("head"), None
+    if layer.aspect_attention:
+        shared = np.pad(_read(layer.polarity_kernel), ((0, 0), (1, 0)))
+        attention = _read(layer.queries), _read(layer.context_kernel) + shared[:, None]
+    return Head(_read(layer.kernel), _read(layer.bias), attention)
+
+
+def _read(weight: keras.Variable) -> Floats:
+    return np.asarray(weight.numpy(), np.float32)

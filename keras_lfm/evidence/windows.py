@@ -9,6 +9,7 @@ Shapes: L tokens, W places in the widest window, D features, M aspects, K classe
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,10 @@ class Windows:
     bias: Floats
     tokens: Indices
     words: Indices
+
+    @property
+    def num_words(self) -> int:
+        return int(self.words[-1, -1]) + 1
 
     @cached_property
     def features(self) -> Floats:
@@ -62,6 +67,8 @@ class Windows:
     def attend(self, queries: Floats, kernel: Floats) -> tuple[Floats, Floats]:
         """The logits that aspect attention adds, (M, K), and each word's part, (words, M, K).
 
+        The parts leave the attention itself where it is.
+
         Args:
             queries: (D, M).
             kernel: (D, M, K), from an aspect's context to its logits.
@@ -74,7 +81,7 @@ class Windows:
             return attention[:, :, None] * np.tensordot(features, kernel, axes=1)
 
         fired = self.features > 0
-        parts = np.zeros((self.words.max() + 1, *kernel.shape[1:]), np.float32)
+        parts = np.zeros((self.num_words, *kernel.shape[1:]), np.float32)
         for words, terms in zip(self.words.T, self._terms_by_place(), strict=True):
             np.add.at(parts, words, logits_of(terms * fired))
         return logits_of(self.features).sum(axis=0), parts
@@ -84,29 +91,38 @@ class Windows:
         return (self.terms[tokens, place] for place, tokens in enumerate(self.tokens.T))
 
 
-def align_kernels(kernels: Sequence[Floats]) -> Floats:
-    """Kernels of shape (size, E, Kn) as one of (E, W, D), the narrow ones padded with zeros."""
-    width = max(map(len, kernels))
-    padded = [
-        np.pad(kernel, (np.subtract(_reach(width), _reach(len(kernel))), (0, 0), (0, 0)))
-        for kernel in kernels
-    ]
-    return np.ascontiguousarray(np.concatenate(padded, axis=-1).transpose(1, 0, 2))
+@dataclass(frozen=True)
+class NGrams:
+    """The weights up to the pooling: vectors of (vocabulary, E), a kernel of (E, W, D), a bias."""
 
+    vectors: Floats
+    kernel: Floats
+    bias: Floats
 
-def read_windows(
-    texts: Sequence[Words], vectors: Floats, kernel: Floats, bias: Floats
-) -> Iterator[Windows]:
-    """The windows of texts that each have a token or more. `kernel` is from `align_kernels`."""
-    ids = np.unique(np.concatenate([[0], *(text.ids for text in texts)]))
-    terms = np.tensordot(vectors[ids], kernel, axes=1)
-    terms[0] = 0
-    before, after = _reach(kernel.shape[1])
-    for text in texts:
-        places = np.arange(len(text.ids))[:, None] + np.arange(-before, after + 1)
-        inside = places.clip(0, len(text.ids) - 1)
-        tokens = np.where(places == inside, np.searchsorted(ids, text.ids)[inside], 0)
-        yield Windows(terms, bias, tokens, text.word_of_token[inside])
+    @classmethod
+    def join(cls, vectors: Floats, kernels: Sequence[Floats], biases: Sequence[Floats]) -> Self:
+        """From a kernel of (size, E, Kn) for each size. The narrow ones are padded with zeros."""
+        most_before, most_after = _reach(max(map(len, kernels)))
+        padded = []
+        for kernel in kernels:
+            before, after = _reach(len(kernel))
+            padded.append(
+                np.pad(kernel, ((most_before - before, most_after - after), (0, 0), (0, 0)))
+            )
+        joined = np.concatenate(padded, axis=-1).transpose(1, 0, 2)
+        return cls(vectors, np.ascontiguousarray(joined), np.concatenate(biases))
+
+    def windows(self, texts: Sequence[Words]) -> Iterator[Windows]:
+        """The windows of texts that each have a token or more."""
+        ids = np.unique(np.concatenate([[0], *(text.ids for text in texts)]))
+        terms = np.tensordot(self.vectors[ids], self.kernel, axes=1)
+        terms[0] = 0  # padding
+        before, after = _reach(self.kernel.shape[1])
+        for text in texts:
+            places = np.arange(len(text.ids))[:, None] + np.arange(-before, after + 1)
+            inside = places.clip(0, len(text.ids) - 1)
+            tokens = np.where(places == inside, np.searchsorted(ids, text.ids)[inside], 0)
+            yield Windows(terms, self.bias, tokens, text.word_of_token[inside])
 
 
 def _reach(size: int) -> tuple[int, int]:

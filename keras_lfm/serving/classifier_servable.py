@@ -1,6 +1,7 @@
 """A classifier, with the signatures of its export."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,15 @@ class ClassifierServable:
 
     def predict_texts(self, texts: Sequence[str]) -> list[Prediction]:
         return self._decide(self._classifier.predict_proba(texts))
+
+    def explain_texts(self, texts: Sequence[str]) -> list[Prediction]:
+        predictions = []
+        explanations = self._classifier.explain(texts)
+        for prediction, explanation in zip(self.predict_texts(texts), explanations, strict=True):
+            found = explanation.aspects
+            phrases = [found[aspect].phrases if aspect in found else () for aspect in self.aspects]
+            predictions.append(replace(prediction, phrases=phrases))
+        return predictions
 
     def predict_ids(self, sequences: Sequence[Ids]) -> list[Prediction]:
         from keras_lfm.models.inference import predict_ids

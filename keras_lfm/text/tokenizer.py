@@ -123,10 +123,11 @@ class Tokenizer:
         spans: list[list[int]] = []
         previous = None
         for word, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True):
-            if word != previous and not (spans and _APOSTROPHE.match(text, start)):
+            is_joined = spans and (start < spans[-1][1] or _APOSTROPHE.match(text, start))
+            if word != previous and not is_joined:
                 spans.append([start, end])
-            # Normalizing drops or merges accents, and leaves them out of the offsets.
-            while end < len(text) and unicodedata.category(text[end]).startswith("M"):
+            # What normalizing drops or merges into a letter is missing from the offsets.
+            while end < len(text) and _combines(text[end]):
                 end += 1
             spans[-1][1] = end
             word_of_token.append(len(spans) - 1)
@@ -136,3 +137,8 @@ class Tokenizer:
             np.array(word_of_token, np.intp),
             np.array(spans, np.intp).reshape(-1, 2),
         )
+
+
+def _combines(character: str) -> bool:
+    """Whether it is an accent, an emoji's variation selector, or the rest of a Hangul syllable."""
+    return unicodedata.category(character).startswith("M") or "\u1160" <= character <= "\u11ff"

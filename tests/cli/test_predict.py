@@ -199,3 +199,29 @@ def test_with_a_trained_classifier(saved_classifier, tmp_path, capsys):
         [text, answer.get("food", ""), answer.get("service", "")]
         for text, answer in zip(texts, answers, strict=True)
     ]
+
+
+def test_explain_gives_offsets_into_the_cell_as_it_is(saved_classifier, tmp_path):
+    cells = ["  😀 cafe\u0301\r\nour host was rude", " ", "we came on friday"]
+    source, out = tmp_path / "in.json", tmp_path / "out.json"
+    source.write_text(json.dumps([{"text": cell} for cell in cells]))
+    assert main(["predict", str(saved_classifier), str(source), "--explain", f"--out={out}"]) == 0
+    rude, blank, silent = json.loads(out.read_bytes())
+
+    phrase = rude["pred_explanation"]["aspects"]["service"]["phrases"][0]
+    assert cells[0][phrase["start"] : phrase["end"]] == phrase["text"]
+    assert "rude" in phrase["text"]
+    assert rude["pred_service"] == "negative"
+    assert phrase["text"] in rude["pred_evidence"].partition("service: ")[2]
+    assert set(blank.values()) == {" ", None}
+    assert (silent["pred_evidence"], silent["pred_explanation"]["aspects"]) == (None, {})
+    assert len(silent["pred_explanation"]["chunk_weights"][0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("note", "warns"), [("=1+1", True), ("@SUM(A1)", True), ("- slow", True), ("-1.5", False)]
+)
+def test_csv_warns_of_what_a_spreadsheet_would_run(predict, tmp_path, caplog, note, warns):
+    (tmp_path / "in.csv").write_text(f"text,note\nGood soup,{note}\n")
+    assert predict("in.csv", "--out", "out.csv") == 0
+    assert ("as a formula" in caplog.text) == warns

@@ -50,7 +50,7 @@ def analyse(page, text):
 
 
 def rows(page):
-    return page.locator("tbody tr")
+    return page.locator("tbody tr:not(.evidence)")
 
 
 def test_by_keyboard_alone(visit, classifier_client, classifier):
@@ -65,6 +65,35 @@ def test_by_keyboard_alone(visit, classifier_client, classifier):
     expect(rows(page)).to_have_text(
         [f"service negative {service[2]:.0%}", f"food not mentioned {food[0]:.0%}"]
     )
+
+
+def test_evidence_is_marked_after_emoji_and_markup(visit, classifier_client, classifier):
+    text = '😀😀 cafe\u0301 <img src=x onerror="throw 1"> our waiter was rude'
+    page = visit(classifier_client)
+    analyse(page, text)
+    service = page.locator("tbody", has=page.get_by_role("rowheader", name="service"))
+    phrases = classifier.explain([text])[0].aspects["service"].phrases
+    expect(service.locator("mark")).to_have_text(
+        [phrase.text for phrase in sorted(phrases, key=lambda phrase: phrase.start)]
+    )
+    expect(service.locator(".evidence")).to_have_text(text)
+    assert page.locator("img").count() == 0
+
+
+def test_a_long_review_is_cut_to_the_words_around_the_evidence(visit, classifier_client):
+    page = visit(classifier_client)
+    analyse(page, "we came on friday " * 200 + "our waiter was rude " + "W" * 50)
+    expect(page.locator("mark", has_text="rude")).to_be_visible()
+    assert " … " in page.locator(".evidence").last.text_content()
+    assert len(page.locator(".evidence").last.text_content()) < 700
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_a_model_without_evidence_says_so(visit, stub_client):
+    page = visit(stub_client)
+    analyse(page, "fine")
+    expect(page.locator("footer")).to_contain_text("A SavedModel cannot show the words")
+    expect(page.locator(".evidence")).to_have_count(0)
 
 
 def test_text_stays_text_and_fits_a_phone(visit):

@@ -1,0 +1,105 @@
+import copy
+import json
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+
+import keras_lfm
+from keras_lfm import Phrase
+from keras_lfm.evidence.phrases import choose_phrases
+
+TEXTS = ["the soup was burnt and our host was kind", "", "we came on friday", " \u200b"]
+
+
+def phrases_of(explanation):
+    return {name: evidence.phrases for name, evidence in explanation.aspects.items()}
+
+
+@pytest.mark.backend
+def test_the_verdicts_are_those_of_predict_and_each_has_its_own_word(classifier):
+    explanations = classifier.explain(iter(TEXTS))
+    assert [each.text for each in explanations] == TEXTS
+    assert [
+        {name: evidence.polarity for name, evidence in each.aspects.items()}
+        for each in explanations
+    ] == classifier.predict(TEXTS)
+
+    food, service = explanations[0].aspects.values()
+    probabilities = classifier.predict_proba(TEXTS)[0]
+    assert (food.probability, service.probability) == (probabilities[0, 2], probabilities[1, 1])
+    assert any("burnt" in phrase.text for phrase in food.phrases)
+    assert any("kind" in phrase.text for phrase in service.phrases)
+
+    view = keras_lfm.chunk_weights_model(classifier.model)
+    expected = view.predict_on_batch(classifier.tokenizer.encode(TEXTS)[0][None])[0]
+    np.testing.assert_allclose(explanations[0].chunk_weights, expected, atol=1e-5)
+    assert json.loads(json.dumps(explanations[0].to_dict()))["aspects"]["food"]["phrases"]
+
+
+def test_no_texts(classifier):
+    assert classifier.explain([]) == []
+    with pytest.raises(keras_lfm.DataError, match="Wrap it in a list"):
+        classifier.explain("the soup was burnt")
+
+
+@pytest.mark.parametrize("before", ["👨‍👩‍👧 ", "cafe\u0301 cre\u0300me ", "\ud83d \0İ\r\n"])
+def test_offsets_are_into_the_original_text(classifier, before):
+    text = f"{before}our host was RUDE"
+    phrase = classifier.explain([text])[0].aspects["service"].phrases[0]
+    assert phrase.text == text[phrase.start : phrase.end]
+    assert phrase.text.endswith("RUDE")
+
+
+def test_a_text_is_explained_to_its_end(classifier):
+    text = "we came on friday " * 3000 + "our host was rude"
+    assert classifier.explain([text])[0].aspects["service"].phrases[0].end == len(text)
+
+
+def test_other_texts_change_nothing(classifier):
+    texts = ["our host was rude", "", "the pizza was tasty"] * 100
+    for together, text in zip(classifier.explain(texts)[-3:], texts, strict=False):
+        alone = phrases_of(classifier.explain([text])[0])
+        assert phrases_of(together).keys() == alone.keys()
+        for name, phrases in phrases_of(together).items():
+            assert [p.text for p in phrases] == [p.text for p in alone[name]]
+
+
+@pytest.mark.backend
+def test_it_can_still_be_saved_and_copied_afterwards(saved_classifier, tmp_path):
+    classifier = keras_lfm.load(saved_classifier)
+    expected = classifier.explain(TEXTS)
+    classifier.save(tmp_path / "again")
+    assert keras_lfm.load(tmp_path / "again").explain(TEXTS) == expected
+    assert copy.copy(classifier).explain(TEXTS) == expected
+
+
+def test_it_follows_changes_to_the_weights(saved_classifier):
+    classifier = keras_lfm.load(saved_classifier)
+    assert classifier.explain(TEXTS)[0].aspects["food"].phrases
+    head = classifier.model.get_layer("head")
+    for weight in head.weights:
+        weight.assign(keras.ops.zeros_like(weight))
+    head.bias.assign(np.array([[0, 9, 0, 0]] * 2, np.float32))
+    # A verdict that owes nothing to the text has no evidence, as on a text with no words.
+    assert [phrases_of(each) for each in classifier.explain(TEXTS[:2])] == [
+        {"food": (), "service": ()}
+    ] * 2
+
+
+def test_phrases_join_neighbours_and_leave_out_weak_and_contrary_words():
+    spans = np.array([(start, start + 1) for start in range(0, 12, 2)])
+    support = np.array([3, -9, 4, 2, 0.5, 0.5])
+    assert choose_phrases("a b c d e f", spans, support) == (
+        Phrase("c d", 4, 7, 0.6),
+        Phrase("a", 0, 1, 0.3),
+    )
+
+
+def test_the_records_need_no_keras():
+    code = (
+        "import sys; from keras_lfm.evidence import Explanation; assert 'keras' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,34 @@
+"""POST /predict with "explain"."""
+
+import json
+from dataclasses import asdict
+
+from tests.serving.support import refusal
+
+TEXT = "our waiter was rude"
+
+
+def ask(client, text, **options):
+    return client.post("/predict", content=json.dumps({"texts": [text], **options}))
+
+
+def test_it_adds_phrases_and_changes_nothing_else(classifier_client, classifier):
+    (verdicts,) = ask(classifier_client, TEXT, explain=True).json()["predictions"]
+    phrases = classifier.explain([TEXT])[0].aspects["service"].phrases
+    assert verdicts["service"].pop("phrases") == list(map(asdict, phrases))
+    assert verdicts["food"].pop("phrases") == []
+    assert [verdicts] == ask(classifier_client, TEXT).json()["predictions"]
+
+
+def test_half_of_an_emoji_inside_a_phrase(classifier_client):
+    response = ask(classifier_client, "our waiter was ru\ud83dde", explain=True)
+    assert "ru?de" in response.json()["predictions"][0]["service"]["phrases"][0]["text"]
+
+
+def test_a_model_without_evidence_answers_null(stub_client):
+    (verdicts,) = ask(stub_client, TEXT, explain=True).json()["predictions"]
+    assert [verdict["phrases"] for verdict in verdicts.values()] == [None, None]
+
+
+def test_explain_must_be_a_boolean(stub_client):
+    assert "true or false" in refusal(ask(stub_client, TEXT, explain="no"))
