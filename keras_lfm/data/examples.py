@@ -33,12 +33,14 @@ class Examples:
         unlisted: The label of any aspect that is not in `aspects`. It is nil where the source
             lists all of a text's opinions, and unknown where the source has a column per aspect
             and so is silent about other aspects.
+        places: Where the user finds each text in its source, such as "row 12", if that is known.
     """
 
     texts: list[str]
     aspects: tuple[str, ...]
     labels: Labels
     unlisted: int = NIL
+    places: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         labels = np.asarray(self.labels)
@@ -51,6 +53,11 @@ class Examples:
             raise DataError(
                 "labels must be 0 (nil), 1 (positive), 2 (negative), 3 (neutral) or -1 (unknown). "
                 f"Received: {np.unique(labels)[:10].tolist()}"
+            )
+        if self.places is not None and len(self.places) != len(self.texts):
+            raise DataError(
+                f"places must be None or one per text, {len(self.texts)}. "
+                f"Received: {len(self.places)}"
             )
         keys = {match_key(aspect) for aspect in self.aspects}
         if len(keys) != len(self.aspects) or "" in keys:
@@ -102,7 +109,9 @@ class Examples:
     def select(self, rows: ArrayLike) -> Self:
         """The records at the given indices, or where a boolean mask is true."""
         indices = np.arange(len(self))[np.asarray(rows)]
-        return replace(self, texts=[self.texts[i] for i in indices], labels=self.labels[indices])
+        texts = [self.texts[i] for i in indices]
+        places = self.places and [self.places[i] for i in indices]
+        return replace(self, texts=texts, labels=self.labels[indices], places=places)
 
     def with_aspects(self, aspects: Sequence[str]) -> Self:
         """The same texts, labelled for `aspects` in that order."""
@@ -130,8 +139,7 @@ class Examples:
         disputed = np.zeros_like(highest, bool)
         np.logical_or.at(disputed, group_of, differs)
         highest[disputed] = UNKNOWN
-        texts = [self.texts[row] for row in first_rows]
-        return replace(self, texts=texts, labels=highest), int(disputed.sum())
+        return replace(self.select(first_rows), labels=highest), int(disputed.sum())
 
 
 def all_aspects(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:

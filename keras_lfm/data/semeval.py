@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
@@ -68,7 +69,8 @@ def read_semeval(content: bytes, name: str) -> Examples:
         logger.info("%s: left out %d of %d texts, marked OutOfScope.", name, left_out, len(records))
     if bare := sum(not e.get("polarity") for r in in_scope for e in _opinion_elements(r.element)):
         logger.warning("%s: opinions with no polarity are read as unknown. Found %d.", name, bare)
-    return Examples.from_opinions([record.text for record in in_scope], opinions)
+    examples = Examples.from_opinions([record.text for record in in_scope], opinions)
+    return replace(examples, places=[record.place for record in in_scope])
 
 
 def read_semeval_texts(content: bytes, name: str) -> list[str]:

@@ -65,7 +65,10 @@ class Table:
     def titles(self, columns: Sequence[int] | None = None) -> list[str]:
         return [self.title(i) for i in (range(len(self.header)) if columns is None else columns)]
 
-    def place(self, row: int) -> str:
+    def place(self, row: int, *more: int) -> str:
+        """Where the user finds one row, or several: "row 2", "rows 2, 3, 9"."""
+        if more:
+            return f"{self.row_word}s {listing(self.row_numbers[i] for i in (row, *more))}"
         return f"{self.row_word} {self.row_numbers[row]}"
 
     def find(self, name: str | int) -> int:

@@ -1,6 +1,7 @@
 """From a table to `Examples`, one layout of labels a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from keras_lfm.data import names
@@ -34,6 +35,8 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     bad = BadCells(table)
     texts = read_texts(table, text_column, bad)
     examples = layout.read(Sheet(table, texts, text_column, LabelMap(options.labels), bad))
+    if examples.places is None:
+        examples = replace(examples, places=[table.place(row) for row in range(len(table))])
     if "" in examples.texts:
         examples = examples.select([bool(text) for text in examples.texts])
     used = {text_column, *layout.columns}

@@ -3,7 +3,7 @@
 import re
 import string
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data import names
@@ -42,12 +42,15 @@ class Long:
         groups: dict[str, int] = {}
         texts: list[str] = []
         opinions: list[list[Opinion]] = []
+        rows: list[list[int]] = []
         finished = set()
         for row, (text, cell, word) in enumerate(zip(sheet.texts, cells, words, strict=True)):
             group = groups.setdefault(match_key(text), len(groups))
             if group == len(texts):
                 texts.append(text)
                 opinions.append([])
+                rows.append([])
+            rows[group].append(row)
             if row < labelled:
                 finished.add(group)
             if cell in lists:
@@ -64,7 +67,7 @@ class Long:
         sheet.check_dashes()
         examples = sheet.from_opinions(texts, opinions)
         examples.labels[len(finished) :] = UNKNOWN
-        return examples
+        return replace(examples, places=[sheet.table.place(*own) for own in rows])
 
 
 def _lists_of_aspects(cells: Collection[str]) -> set[str]:
