@@ -1,6 +1,27 @@
-"""Verdicts from probabilities, and scores of verdicts, on arrays. Nothing here imports Keras."""
+"""Verdicts from probabilities, their scores and intervals, on arrays. Nothing imports Keras."""
 
+from keras_lfm.metrics.bootstrap import bootstrap_scores
+from keras_lfm.metrics.confusion import confusion_matrices
 from keras_lfm.metrics.decisions import choose_threshold, decide
+from keras_lfm.metrics.intervals import Estimate, proportion
+from keras_lfm.metrics.rates import RATES, corrected_rates, counted_rates, unusual_complaints
+from keras_lfm.metrics.reliability import ReliabilityBin, reliability_curve
 from keras_lfm.metrics.scores import AspectScores, Scores, score
 
-__all__ = ["AspectScores", "Scores", "choose_threshold", "decide", "score"]
+__all__ = [
+    "RATES",
+    "AspectScores",
+    "Estimate",
+    "ReliabilityBin",
+    "Scores",
+    "bootstrap_scores",
+    "choose_threshold",
+    "confusion_matrices",
+    "corrected_rates",
+    "counted_rates",
+    "decide",
+    "proportion",
+    "reliability_curve",
+    "score",
+    "unusual_complaints",
+]
