@@ -1,0 +1,132 @@
+"""Unlabelled reviews, each in its group and its period."""
+
+import datetime
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from keras_lfm.checks import check_choice
+from keras_lfm.data.dates import read_dates
+from keras_lfm.data.examples import match_key
+from keras_lfm.data.names import aspect_name
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.reading import read_unlabelled
+from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.wording import counted, listing, quote
+from keras_lfm.errors import DataError
+
+PERIODS = ("week", "month")
+BLANK_GROUP = "(blank)"
+MAX_GROUPS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reviews:
+    """The rows of a file that have a text.
+
+    Attributes:
+        source: The file, as messages call it.
+        texts: Each review's text.
+        groups: Each review's group, or None for all if they are not grouped.
+        periods: The first day of each review's period, or None where it has no date.
+        row_numbers: Where the user finds each review in the file.
+        row_word: What `row_numbers` count.
+        by: The column that the groups are from.
+        every: The length of a period, one of `PERIODS`, if the reviews are dated.
+        warnings: Which rows were left out, or have no date.
+    """
+
+    source: str
+    texts: Sequence[str]
+    groups: Sequence[str | None]
+    periods: Sequence[datetime.date | None]
+    row_numbers: Sequence[int]
+    row_word: str
+    by: str | None
+    every: str | None
+    warnings: Sequence[str]
+
+
+def read_reviews(
+    source: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    by: str | None = None,
+    date: str | None = None,
+    every: str = "month",
+    date_order: str | None = None,
+) -> Reviews:
+    """Read a file's texts, with their groups from column `by` and periods from column `date`."""
+    check_choice("--every", every, PERIODS)
+    table, texts = read_unlabelled(source, "test", options or ReadOptions())
+    group_column, date_column = (None if name is None else table.find(name) for name in (by, date))
+    warnings = []
+    kept, skipped = _rows_with_texts(table, texts)
+    if skipped:
+        how_many = counted(len(skipped), table.row_word)
+        warnings.append(f"Left out {how_many} without a text: {table.place(*skipped)}.")
+    if len(kept) < len(table):
+        table, texts = table.select(kept), [texts[row] for row in kept]
+
+    groups: Sequence[str | None] = [None] * len(table)
+    periods: Sequence[datetime.date | None] = [None] * len(table)
+    if group_column is not None:
+        groups = _read_groups(table, group_column)
+    if date_column is not None:
+        dates = read_dates(table, date_column, date_order, need_days=every == "week")
+        starts = {day: day and _period_start(day, every) for day in set(dates)}
+        periods = [starts[day] for day in dates]
+        if undated := [row for row, day in enumerate(dates) if day is None]:
+            warnings.append(
+                f"Found no date for {counted(len(undated), 'review')}: {table.place(*undated)}. "
+                f"They count in the totals, but in no {every}."
+            )
+    return Reviews(
+        table.name,
+        texts,
+        groups,
+        periods,
+        table.row_numbers,
+        table.row_word,
+        by=None if group_column is None else table.title(group_column),
+        every=None if date_column is None else every,
+        warnings=warnings,
+    )
+
+
+def _rows_with_texts(table: Table, texts: list[str]) -> tuple[list[int], list[int]]:
+    """Their indices, and those of the rows that hold something else, such as a rating alone."""
+    header = [match_key(name) for name in table.header]
+    kept: list[int] = []
+    skipped: list[int] = []
+    for row, text in enumerate(texts):
+        if text and match_key(text.lstrip("\ufeff")) not in header:
+            kept.append(row)
+            continue
+        cells = [match_key(cell_text(column[row]).lstrip("\ufeff")) for column in table.columns]
+        if any(cells) and cells != header:  # Joining files leaves repeats of the header.
+            (kept if text else skipped).append(row)
+    if not kept:
+        raise DataError(f"{table.name} has no texts. Check the file and --text-column.")
+    return kept, skipped
+
+
+def _read_groups(table: Table, column: int) -> list[str]:
+    """Names that differ only in case or spacing are one group, as first spelled."""
+    cells = table.strings(column)
+    spellings: dict[str, str] = {}
+    groups = {
+        cell: spellings.setdefault(match_key(cell), aspect_name(cell) or BLANK_GROUP)
+        for cell in dict.fromkeys(cells)
+    }
+    if len(spellings) > MAX_GROUPS:
+        raise DataError(
+            f"Column {quote(table.title(column))} of {table.name} has {len(spellings):,} values "
+            f"({listing(spellings.values(), 3)}), and the limit is {MAX_GROUPS:,}. Give --by a "
+            "column of categories, such as a site or a product."
+        )
+    return [groups[cell] for cell in cells]
+
+
+def _period_start(day: datetime.date, every: str) -> datetime.date:
+    return day.replace(day=1) if every == "month" else day - datetime.timedelta(day.weekday())
