@@ -1,0 +1,56 @@
+"""A classifier whose every answer a test can foresee, and files for it to read."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from keras_lfm.classes import CLASSES
+from keras_lfm.evidence import Evidence, Explanation, Phrase
+
+KEYWORDS = {"tasty": (0, 1), "bland": (0, 2), "kind": (1, 1), "rude": (1, 2)}
+
+
+class KeywordClassifier:
+    """Finds its keywords, less surely in a question. It was trained on "seen" texts."""
+
+    def __init__(self, aspects=("food", "service")):
+        self.aspects, self.thresholds = aspects, (0.5,) * len(aspects)
+        self.calls = []
+
+    def predict_proba(self, texts):
+        self.calls.append(len(texts))
+        probabilities = np.zeros((len(texts), len(self.aspects), 4), np.float32)
+        probabilities[..., 0] = 1
+        for row, text in enumerate(texts):
+            for word, (aspect, label) in KEYWORDS.items():
+                if word in text:
+                    sure = 0.6 if "?" in text else 0.9
+                    probabilities[row, aspect, [0, label]] = 1 - sure, sure
+        return probabilities
+
+    def explain(self, texts):
+        def evidence(text, word, label):
+            start = text.index(word)
+            return Evidence(CLASSES[label], 0.9, (Phrase(word, start, start + len(word), 1.0),))
+
+        return [
+            Explanation(
+                text,
+                {
+                    self.aspects[aspect]: evidence(text, word, label)
+                    for word, (aspect, label) in KEYWORDS.items()
+                    if word in text
+                },
+                None,
+            )
+            for text in texts
+        ]
+
+    def has_seen(self, texts):
+        return np.array(["seen" in text for text in texts])
+
+
+def write_csv(name, rows):
+    with Path(name).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)

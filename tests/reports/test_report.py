@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import pytest
+
+from keras_lfm.cli.main import main
+from keras_lfm.evidence import Phrase
+from keras_lfm.metrics import Estimate
+from keras_lfm.reports.excerpts import excerpt
+from keras_lfm.reports.verdicts import Verdict, judge
+from tests.reports.support import write_csv
+from tests.tiny import tiny_texts_and_labels
+
+HEADER = ["text", "food", "service"]
+
+
+def test_a_real_model_scores_as_in_evaluate_and_finds_a_slip(saved_classifier, answer):
+    texts, labels = tiny_texts_and_labels()
+    rows = [
+        [text, own.get("food"), own.get("service")] for text, own in zip(texts, labels, strict=True)
+    ]
+    write_csv("data.csv", [HEADER, *rows, ["the soup was delicious today", "negative", ""]])
+    report = answer("report", saved_classifier, "data.csv")
+    scores = answer("evaluate", saved_classifier, "data.csv")
+
+    assert report["overall"]["f1"]["value"] == pytest.approx(scores["micro_f1"])
+    for aspect, own in scores["aspects"].items():
+        assert report["aspects"][aspect]["support"] == own["support"]
+        for name in ("precision", "recall", "f1"):
+            assert report["aspects"][aspect][name]["value"] == pytest.approx(own[name])
+    assert report["seen_texts"] == len(texts)
+    assert report["overall"]["verdict"] == Verdict.SEEN
+    assert report["warnings"][0] in Path("report.html").read_text("utf-8")
+    (slip,) = (each for each in report["disagreements"] if "today" in each["text"])
+    assert slip["place"] == f"row {len(texts) + 2}"
+    assert slip["phrases"]
+
+
+def test_disagreements_are_the_surest_of_each_kind(keywords, answer):
+    rows = [
+        ["tasty?", "negative", ""],
+        [],
+        ["so tasty", "negative", ""],
+        ["rude", "", ""],
+        ["rude and tasty", "?", "?"],
+        ["cold soup", "negative", ""],
+    ]
+    write_csv("data.csv", [["Survey of May"], HEADER, *rows])
+    found = answer("report", "model", "data.csv", "--disagreements=1")["disagreements"]
+    assert [
+        [each[key] for key in ("kind", "place", "aspect", "label", "verdict")] for each in found
+    ] == [
+        ["polarity", "row 5", "food", "negative", "positive"],
+        ["extra", "row 6", "service", "nil", "negative"],
+        ["missed", "row 8", "food", "negative", "nil"],
+    ]
+    assert [len(each["phrases"]) for each in found] == [1, 1, 0]
+
+
+def test_the_table_says_what_a_good_score_hides(keywords, capsys):
+    rows = [["tasty", "positive", "", ""]] * 200 + [["cold", "negative", "", "negative"]] * 25
+    write_csv("data.csv", [[*HEADER, "[red]price"], *rows, ["kind", "", "positive", ""]])
+    assert main(["report", "model", "data.csv", "--disagreements=0"]) == 0
+    lines = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line.strip()}
+    assert "reliable (misses most negative opinions)" in lines["food"]
+    assert "too few labels to judge" in lines["service"]
+    assert "not in the model" in lines["[red]price"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (0.7, 0.9, Verdict.RELIABLE),
+        (0.69, 0.99, Verdict.ROUGH),
+        (0.49, 0.9, Verdict.UNCLEAR),
+        (0.1, 0.49, Verdict.UNRELIABLE),
+    ],
+)
+def test_verdicts_go_by_the_interval(low, high, verdict):
+    assert judge(20, Estimate(high, low, high), seen_share=0.01) == verdict
+    assert judge(19, Estimate(high, low, high), seen_share=0) == Verdict.TOO_FEW
+
+
+def test_a_long_text_is_cut_around_its_evidence():
+    text = "😀" * 2000 + " rude " + "b" * 2000 + " slow"
+    pieces = list(excerpt(text, [Phrase("rude", 2001, 2005, 0.9), Phrase("slow", 4007, 4011, 0.1)]))
+    shown = "".join(piece for piece, _ in pieces)
+    assert [piece for piece, is_evidence in pieces if is_evidence] == ["rude"]
+    assert shown == f"…{text[1701:2301]}…"
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--out=data.csv", "must end in .html"),
+        ("--out=link.html", "is the input file"),
+        ("--out=nowhere/report.html", "a folder that exists"),
+        ("--disagreements=-1", "at least 0"),
+    ],
+)
+def test_mistakes_are_refused_before_the_model_is_opened(refusal, flag, message):
+    write_csv("data.csv", [HEADER, ["tasty", "positive", ""]])
+    Path("link.html").symlink_to("data.csv")
+    assert message in refusal("report", "no-model", "data.csv", flag)

@@ -1,0 +1,131 @@
+from collections import Counter
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from keras_lfm.cli.main import main
+from tests.reports.support import write_csv
+from tests.tiny import tiny_texts_and_labels
+
+GROUPED = ["summarize", "model", "reviews.csv", "--by=site", "--date=day"]
+USUAL = ["tasty soup"] * 4 + ["bland soup", "cold soup", "rude host"] + ["we came by"] * 3
+
+
+@pytest.fixture(autouse=True)
+def reviews(in_scratch_folder):
+    """A hundred reviews for each site and month, and sixty more complaints in York in May."""
+    rows = [
+        [text, site, day]
+        for site in ("York", "=Leeds")
+        for day in ("30/4/2024", "1/5/2024")
+        for text in USUAL * 10
+    ]
+    rows += [[f"rude host, table {i}", "York", "31/5/2024"] for i in range(60)]
+    write_csv("reviews.csv", [["text", "site", "day"], *rows, ["kind host", "York", ""]])
+
+
+def write_sample(texts):
+    """People see the complaint in "cold soup" that the model misses."""
+    food = {"tasty": "positive", "bland": "negative", "cold": "negative"}
+    rows = [[text, food.get(text.split()[0], "")] for text in texts]
+    write_csv("sample.csv", [["text", "food"], *rows])
+
+
+def by_slice(summary):
+    return {(row["aspect"], row["group"], row["period"]): row for row in summary["figures"]}
+
+
+def test_a_real_model_s_counts_are_its_predictions(classifier, saved_classifier, answer):
+    texts = tiny_texts_and_labels()[0]
+    Path("texts.txt").write_text("\n".join(texts), "utf-8")
+    summary = answer("summarize", saved_classifier, "texts.txt")
+    counts = Counter(pair for verdicts in classifier.predict(texts) for pair in verdicts.items())
+    for row in summary["figures"]:
+        complaints = counts[row["aspect"], "negative"]
+        assert row["complaints"]["value"] == pytest.approx(complaints / len(texts))
+        assert row["negative"]["value"] == pytest.approx(complaints / row["found"])
+    for quote in summary["quotes"]:
+        assert classifier.predict([quote["text"]])[0][quote["aspect"]] == quote["polarity"]
+        assert quote["place"] == f"line {texts.index(quote['text']) + 1}"
+    assert "cover sampling only" in Path("summary.html").read_text("utf-8")
+
+
+def test_rates_by_group_and_period(keywords, answer):
+    summary = answer(*GROUPED)
+    rows = by_slice(summary)
+    assert len(rows) == 2 * 3 * 3
+    assert rows["service", "York", "2024-05"]["complaints"]["value"] == 70 / 160
+    assert rows["service", "York", "2024-04"]["complaints"]["value"] == 0.1
+    assert rows["food", "=Leeds", None]["positive"]["value"] == 0.8
+    assert rows["service", "York", "2024-05"]["stands_out"]
+    assert not any(row["stands_out"] for row in rows.values() if row["aspect"] == "food")
+    # The review without a date is in the totals only, and the user is told.
+    assert rows["food", "York", None]["reviews"] == 100 + 160 + 1
+    assert "no date for 1 review: row 462" in summary["warnings"][0]
+
+
+def test_chunks_change_nothing(keywords, answer, monkeypatch):
+    at_once = answer(*GROUPED, "--out=a.csv")
+    monkeypatch.setattr("keras_lfm.reports.summary._CHUNK", 7)
+    keywords.calls.clear()
+    assert answer(*GROUPED, "--out=a.csv") == at_once
+    assert max(keywords.calls) == 7
+    kinds = Counter((quote["aspect"], quote["polarity"]) for quote in at_once["quotes"])
+    assert (kinds["food", "positive"], kinds["service", "negative"]) == (1, 3)
+
+
+def test_a_sample_corrects_the_aspects_that_it_has_labels_for(keywords, answer):
+    write_sample([*USUAL * 10, *["rude host"] * 15, "cold soup, seen before"])
+    summary = answer(*GROUPED, "--labelled=sample.csv")
+    food, service = (by_slice(summary)[aspect, None, None] for aspect in ("food", "service"))
+    assert summary["checked"] == 115
+    assert (food["corrected"], service["corrected"]) == (True, False)
+    assert food["complaints"]["value"] == pytest.approx(80 / 461, abs=0.001)
+    assert "Left 1 text out of the labelled sample" in summary["warnings"][1]
+    assert "no labels for 'service'" in summary["warnings"][2]
+    assert len(summary["warnings"]) == 3
+    assert "assumes that the" in Path("summary.html").read_text("utf-8")
+
+
+def test_a_sample_that_is_not_random_is_doubted(keywords, answer):
+    write_sample(["bland soup"] * 40 + USUAL)
+    summary = answer("summarize", "model", "reviews.csv", "--labelled=sample.csv", "--out=a.csv")
+    assert "do not look like a random sample" in summary["warnings"][-1]
+
+
+def test_the_training_file_is_no_sample(keywords, refusal):
+    write_sample(["tasty soup, seen before"])
+    assert "Label a fresh, random sample" in refusal(*GROUPED, "--labelled=sample.csv")
+    assert not keywords.calls
+
+
+def test_tables_for_the_terminal_and_for_a_spreadsheet(keywords, capsys):
+    assert main([*GROUPED, "--out=rates.xlsx"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "service, York, 2024-04 100 10.0 (5.3-17.6)" in printed
+    assert "cover sampling only" in printed
+    header, *rows = openpyxl.load_workbook("rates.xlsx").active.rows
+    cells = dict(zip((cell.value for cell in header), rows[4], strict=True))
+    assert (cells["group"].value, cells["group"].data_type) == ("=Leeds", "s")
+    assert (cells["period"].value, cells["mentioned"].value) == ("2024-04", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--out=reviews.csv", "is the input file"),
+        ("--labelled=sample.csv --out=sample.csv", "is the input file"),
+        ("--out=summary.pdf", "must end in .html, .csv, .xlsx"),
+        ("--every=week", "--every does nothing without --date"),
+        ("--labels=1=positive", "--labels does nothing without --labelled"),
+        ("--by=shop", "has no column 'shop'"),
+        ("--date=site", "'York' is not a date"),
+        ("--date=day --date-order=mdy", "row 2, column 'day'"),
+        ("--labelled=reviews.csv", "--labelled: Found no labels"),
+    ],
+)
+def test_mistakes_are_refused_before_the_model_is_opened(refusal, flags, message):
+    write_sample(USUAL)
+    assert message in refusal("summarize", "no-model", "reviews.csv", *flags.split())
+    assert sorted(path.name for path in Path().iterdir()) == ["reviews.csv", "sample.csv"]
