@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-import keras
 import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.data.fingerprints import fingerprint
+from keras_lfm.evidence.weights import read_ngrams
 from keras_lfm.models.inference import predict_ids
-from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.storage.folder import Trained
 
 Floats = NDArray[np.float32]
@@ -29,7 +28,8 @@ def suggest(trained: Trained, texts: Sequence[str], count: int) -> list[int]:
     doubt = entropy(predict_ids(trained.model, list(candidates.values())))
     most_doubtful = np.argsort(-doubt, kind="stable")[: _SHORTLIST_FACTOR * count]
     shortlist = np.array(list(candidates))[most_doubtful].tolist()
-    features = predict_ids(_pooled_view(trained.model), [candidates[i] for i in shortlist])
+    words = trained.tokenizer.locate(texts[index] for index in shortlist)
+    features = read_ngrams(trained.model).pool(words)
     return [shortlist[row] for row in choose_varied(doubt[most_doubtful], features, count)]
 
 
@@ -51,8 +51,3 @@ def choose_varied(doubt: Floats, features: Floats, count: int) -> list[int]:
         chosen.append(int(worth.argmax()))
         distance = np.minimum(distance, 1 - directions @ directions[chosen[-1]])
     return chosen
-
-
-@without_tensorflow_probe()
-def _pooled_view(model: keras.Model) -> keras.Model:
-    return keras.Model(model.input, model.get_layer("dropout").input)

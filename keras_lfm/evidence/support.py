@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.classes import CLASSES, NIL
-from keras_lfm.evidence.windows import Floats, Indices, NGrams, Windows
+from keras_lfm.evidence.windows import Floats, Indices, NGrams, Windows, in_groups
 from keras_lfm.text.tokenizer import Words
 
 
@@ -55,7 +55,26 @@ def measure_support(
     blocks: Callable[[Floats], Floats],
     head: Head,
 ) -> list[Floats]:
-    """For each text, an array of (words, mentioned aspects). Each text must have a word."""
+    """For each text, an array of (words, mentioned aspects)."""
+    counts = (verdicts != NIL).sum(axis=1)
+    supports = [
+        np.zeros((len(text.spans), count), np.float32)
+        for text, count in zip(texts, counts, strict=True)
+    ]
+    for rows in in_groups([row for row, support in enumerate(supports) if support.size]):
+        measured = _measure([texts[row] for row in rows], verdicts[rows], ngrams, blocks, head)
+        for row, support in zip(rows, measured, strict=True):
+            supports[row] = support
+    return supports
+
+
+def _measure(
+    texts: Sequence[Words],
+    verdicts: NDArray[np.int8],
+    ngrams: NGrams,
+    blocks: Callable[[Floats], Floats],
+    head: Head,
+) -> list[Floats]:
     mentioned = [np.flatnonzero(labels != NIL) for labels in verdicts]
     trials = [
         _prepare(windows, head, aspects)

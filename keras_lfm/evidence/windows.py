@@ -19,6 +19,8 @@ from keras_lfm.text.tokenizer import Words
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
+_TEXTS_AT_ONCE = 128
+
 
 @dataclass(frozen=True)
 class Windows:
@@ -112,6 +114,13 @@ class NGrams:
         joined = np.concatenate(padded, axis=-1).transpose(1, 0, 2)
         return cls(vectors, np.ascontiguousarray(joined), np.concatenate(biases))
 
+    def pool(self, texts: Sequence[Words]) -> Floats:
+        """(texts, D), as `NGramConv` gives it."""
+        pooled = np.zeros((len(texts), len(self.bias)), np.float32)
+        for rows in in_groups([row for row, text in enumerate(texts) if len(text.ids)]):
+            pooled[rows] = [each.pooled for each in self.windows([texts[row] for row in rows])]
+        return pooled
+
     def windows(self, texts: Sequence[Words]) -> Iterator[Windows]:
         """The windows of texts that each have a token or more."""
         ids = np.unique(np.concatenate([[0], *(text.ids for text in texts)]))
@@ -123,6 +132,11 @@ class NGrams:
             inside = places.clip(0, len(text.ids) - 1)
             tokens = np.where(places == inside, np.searchsorted(ids, text.ids)[inside], 0)
             yield Windows(terms, self.bias, tokens, text.word_of_token[inside])
+
+
+def in_groups(rows: list[int]) -> Iterator[list[int]]:
+    """Texts read together share the work on common tokens. Small groups bound the memory."""
+    return (rows[start : start + _TEXTS_AT_ONCE] for start in range(0, len(rows), _TEXTS_AT_ONCE))
 
 
 def _reach(size: int) -> tuple[int, int]:

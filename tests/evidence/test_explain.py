@@ -3,7 +3,6 @@ import json
 import subprocess
 import sys
 
-import keras
 import numpy as np
 import pytest
 
@@ -81,7 +80,7 @@ def test_it_follows_changes_to_the_weights(saved_classifier):
     assert classifier.explain(TEXTS)[0].aspects["food"].phrases
     head = classifier.model.get_layer("head")
     for weight in head.weights:
-        weight.assign(keras.ops.zeros_like(weight))
+        weight.assign(np.zeros(weight.shape, np.float32))
     head.bias.assign(np.array([[0, 9, 0, 0]] * 2, np.float32))
     # A verdict that owes nothing to the text has no evidence, as on a text with no words.
     assert [phrases_of(each) for each in classifier.explain(TEXTS[:2])] == [

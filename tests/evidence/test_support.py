@@ -1,5 +1,6 @@
 """The arithmetic on arrays, against the network itself."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 import keras_lfm
-from keras_lfm.evidence.explainer import Explainer, _read_head, _read_ngrams
+from keras_lfm.evidence.explainer import Explainer
+from keras_lfm.evidence.support import measure_support
+from keras_lfm.evidence.weights import read_head, read_ngrams
 from keras_lfm.text.tokenizer import Words
 from tests.tiny import NETWORKS
 
@@ -46,22 +49,30 @@ def test_a_lone_words_support_is_what_blanking_its_vector_costs(settings):
     model = network(**settings)
     # With a positive bias, a kernel that the word holds down would fire once it is blanked.
     for bias in model.get_layer("ngrams").biases:
-        bias.assign(keras.ops.zeros_like(bias))
+        bias.assign(np.zeros(bias.shape, np.float32))
     embedding = model.get_layer("embedding")
     embedding.set_weights([embedding.get_weights()[0] * (np.arange(12) != 11)[:, None]])
 
-    explainer = Explainer(SimpleNamespace(model=model))
-    (support,) = explainer.support([words([5], [0])], VERDICTS)
+    parts = read_ngrams(model), Explainer(SimpleNamespace(model=model)).merge, read_head(model)
+    (support,) = measure_support([words([5], [0])], VERDICTS, *parts)
     np.testing.assert_allclose(support[0], log_odds(model, [5]) - log_odds(model, [11]), atol=1e-4)
-    has_weights = settings.get("variant", "lfm") in ("lfm", "weighted_partial_view")
-    assert (explainer._chunk_weights is not None) == has_weights
+
+
+@pytest.mark.parametrize(
+    ("settings", "shape"),
+    [({"variant": "traditional"}, None), ({"pairing": "all", "num_blocks": 3}, (3, 2, 2))],
+)
+def test_chunk_weights(classifier, settings, shape):
+    model = keras_lfm.build_model(classifier.tokenizer.size, 2, **SMALL, **settings)
+    for explanation in Explainer(replace(classifier._trained, model=model)).explain(["soup", ""]):
+        assert getattr(explanation.chunk_weights, "shape", None) == shape
 
 
 def test_windows_give_the_networks_own_answer():
     model = network(variant="traditional", aspect_attention=True)
     text = words([3, 7, 7, 1, 9, 4, 3], [0, 1, 1, 2, 3, 4, 5])
-    (windows,) = _read_ngrams(model).windows([text])
-    head = _read_head(model)
+    (windows,) = read_ngrams(model).windows([text])
+    head = read_head(model)
     logits = np.tensordot(windows.pooled, head.kernel, 1) + head.bias
     logits += windows.attend(*head.attention)[0]
     probabilities = np.exp(logits) / np.exp(logits).sum(axis=-1, keepdims=True)
@@ -71,13 +82,14 @@ def test_windows_give_the_networks_own_answer():
 def test_a_word_loses_exactly_its_terms_in_the_winning_windows():
     model = network()
     text = words([3, 7, 8, 1, 9, 4, 3], [0, 1, 1, 2, 3, 4, 5])
-    (windows,) = _read_ngrams(model).windows([text])
+    (windows,) = read_ngrams(model).windows([text])
     layer = model.get_layer("ngrams")
     layer.return_features = True
     vectors = model.get_layer("embedding").get_weights()[0][text.ids]
 
     def features(kept):
-        return keras.ops.convert_to_numpy(layer.call((vectors * kept[:, None])[None])[1])[0]
+        _, unpooled = layer((vectors * kept[:, None])[None])
+        return keras.ops.convert_to_numpy(unpooled)[0]
 
     whole = features(np.ones(7, bool))
     for word, lessened in zip(*windows.pooled_without_each_word(), strict=True):
