@@ -4,7 +4,8 @@ python benchmarks/serving_load.py MODEL [--seconds 60] [--clients 64]
 
 It starts each server itself, on a free loopback port, and stops it. Every client keeps one
 connection and sends one text at a time. Every answer is compared with what the model gives for
-that text outside the server; a wrong, failed or lost one makes the exit status 1.
+that text outside the server. The exit status is 1 if an answer is wrong, failed or lost, if memory
+grows by over 5% after the warm-up, or if batching does not double the throughput.
 """
 
 import argparse
@@ -32,6 +33,8 @@ HOST = "127.0.0.1"
 TOLERANCE = 1e-4
 PATIENCE_SECONDS = 30
 MEMORY_SAMPLES = 6
+MAX_MEMORY_GROWTH = 0.05
+MIN_SPEEDUP = 2
 SERVERS = {"on": [], "off": ["--batch-size", "1"]}
 
 
@@ -148,7 +151,7 @@ def main() -> None:
         "| Batching | Answers | A second | p50 ms | p99 ms | Wrong | Failed | Lost "
         f"| Resident MB, every {args.seconds / MEMORY_SAMPLES:g} s |\n" + "|---" * 9 + "|"
     )
-    rates, faults = {}, 0
+    rates, faults = {}, []
     for batching, flags in SERVERS.items():
         with running_server(args.model, flags) as (server, port):
             warm = asyncio.run(load(server, port, cases, args.clients, args.warm_up))
@@ -156,7 +159,10 @@ def main() -> None:
         if not timed.latencies:
             sys.exit("The server gave no answer.")
         counts = [warm.wrong + timed.wrong, warm.failed + timed.failed, warm.lost + timed.lost]
-        faults += sum(counts)
+        if any(counts):
+            faults.append(f"With batching {batching}, answers were wrong, failed or lost.")
+        if (growth := timed.megabytes[-1] / timed.megabytes[0] - 1) > MAX_MEMORY_GROWTH:
+            faults.append(f"With batching {batching}, memory grew by {growth:.0%}.")
         rates[batching] = len(timed.latencies) / timed.seconds
         p50, p99 = np.percentile(timed.latencies, [50, 99]) * 1000
         memory = ", ".join(f"{megabytes:.0f}" for megabytes in timed.megabytes)
@@ -165,8 +171,11 @@ def main() -> None:
             f"| {p99:.0f} | {' | '.join(map(str, counts))} | {memory} |",
             flush=True,
         )
-    print(f"\nBatching multiplies the throughput by {rates['on'] / rates['off']:.1f}.")
-    sys.exit(1 if faults else 0)
+    speedup = rates["on"] / rates["off"]
+    print(f"\nBatching multiplies the throughput by {speedup:.1f}.")
+    if speedup < MIN_SPEEDUP:
+        faults.append(f"Batching should multiply the throughput by at least {MIN_SPEEDUP}.")
+    sys.exit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":

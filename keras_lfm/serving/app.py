@@ -7,6 +7,7 @@ from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 
 from keras_lfm.serving.batcher import Batcher
+from keras_lfm.serving.cancelling import Cancelling
 from keras_lfm.serving.failures import handle_failures
 from keras_lfm.serving.predict_api import predict_router
 from keras_lfm.serving.servable import Servable
@@ -32,6 +33,7 @@ def create_app(servable: Servable, *, name: str, version: int, batch_size: int) 
     app.include_router(tf_serving_router(servable, batcher, name, version))
     app.include_router(predict_router(servable, batcher))
     handle_failures(app)
+    app.add_middleware(Cancelling)
 
     html = resources.files(__package__).joinpath("page.html").read_bytes()
 

@@ -39,7 +39,7 @@ class _Load:
         return self.texts <= room.texts and self.characters <= room.characters
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Job:
     predict: Predict[Any]
     texts: Sequence[Sized]
@@ -70,7 +70,12 @@ class Batcher:
                 self._queue.append(job)
                 if self._worker is None or self._worker.done():
                     self._worker = asyncio.create_task(self._work())
-                answers += await job.answer
+                try:
+                    answers += await job.answer
+                except asyncio.CancelledError:
+                    if job in self._queue:
+                        self._queue.remove(job)
+                    raise
         return answers
 
     @contextmanager
@@ -103,12 +108,14 @@ class Batcher:
     def _next_batch(self) -> list[_Job]:
         batch = [first := self._queue.popleft()]
         room = self._batch_room - _Load.of(first.texts)
-        while self._queue and self._queue[0].predict == first.predict:
-            load = _Load.of(self._queue[0].texts)
-            if not load.fits(room):
-                break
-            batch.append(self._queue.popleft())
-            room -= load
+        for job in self._queue:
+            if job.predict == first.predict:
+                if not (load := _Load.of(job.texts)).fits(room):
+                    break
+                batch.append(job)
+                room -= load
+        for job in batch[1:]:
+            self._queue.remove(job)
         return batch
 
     async def _run(self, batch: list[_Job]) -> None:

@@ -155,8 +155,6 @@ def test_metadata_is_the_exports_own(classifier_client, savedmodel_client, expor
     saved = SavedModel.FromString((exported / "saved_model.pb").read_bytes())
     signatures = dict(saved.meta_graphs[0].signature_def)
     del signatures["__saved_model_init_op"]
-    # TensorFlow does not infer the shape of these ids.
-    signatures["tokenize"].outputs["ids"].CopyFrom(signatures["token_ids"].inputs["ids"])
     for signature in signatures.values():
         for name, tensor in [*signature.inputs.items(), *signature.outputs.items()]:
             tensor.name = f"{name}:0"  # no client needs its name inside the graph

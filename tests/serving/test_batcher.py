@@ -58,12 +58,13 @@ def test_a_bad_request_fails_alone(model):
     assert (first, type(bad), last) == (["A"], DataError, ["C"])
 
 
-def test_signatures_do_not_mix(model):
+def test_signatures_neither_mix_nor_break_up_batches(model):
     async def submit(batcher):
         functions = [model.upper, model.lower, model.upper]
         return await asyncio.gather(*(batcher.submit(predict, ["aB"]) for predict in functions))
 
     assert asyncio.run(submit(Batcher(8))) == [["AB"], ["ab"], ["AB"]]
+    assert model.batches == [["aB", "aB"]]
 
 
 @pytest.mark.parametrize("text", ["a", "bad"])
@@ -76,6 +77,19 @@ def test_a_cancelled_request_leaves_the_others(model, text):
         return await other
 
     assert asyncio.run(submit(Batcher(8))) == ["B"]
+
+
+def test_a_cancelled_request_leaves_the_queue(model):
+    async def submit(batcher):
+        first, cancelled, last = (
+            asyncio.create_task(batcher.submit(model.upper, [text])) for text in "abc"
+        )
+        await asyncio.sleep(0)
+        cancelled.cancel()
+        await asyncio.gather(first, last)
+
+    asyncio.run(submit(Batcher(1)))
+    assert model.batches == [["a"], ["c"]]
 
 
 @pytest.mark.parametrize("limit", ["MAX_QUEUED_TEXTS", "MAX_QUEUED_CHARACTERS"])

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.serving import limits
+from keras_lfm.serving import limits, server
 from keras_lfm.serving.limits import MAX_BODY_BYTES, MAX_NESTING, MAX_REQUEST_TEXTS
 from keras_lfm.serving.predict_api import Answer
 from tests.serving.support import (
@@ -220,6 +221,35 @@ def test_a_full_queue_refuses_at_once_and_recovers(stub, stub_client, monkeypatc
     assert post("a").status_code == 200
 
 
+@both_routes
+def test_a_client_that_gives_up_frees_its_place(stub, monkeypatch, capfd, path, key):
+    monkeypatch.setattr(limits, "MAX_QUEUED_TEXTS", 1)
+    body = json.dumps({key: ["hold"]}).encode()
+    with serving(stub) as client:
+        with unfinished_post(client.base_url, path, {"Content-Length": len(body)}) as leaving:
+            leaving.send(body)
+            assert stub.holding.wait(PATIENCE)
+        # No batch is admitted while the queue is over its limit, and an empty one needs no model.
+        monkeypatch.setattr(limits, "MAX_QUEUED_TEXTS", 0)
+        statuses = (client.post(PREDICT, json={"inputs": []}).status_code for _ in range(1000))
+        admitted = 200 in statuses
+        stub.release.set()
+    assert admitted
+    assert capfd.readouterr().err == ""
+
+
+def test_a_request_that_outlasts_the_shutdown_is_told_so(stub, monkeypatch, capfd):
+    monkeypatch.setattr(server, "SHUTDOWN_SECONDS", 0)
+    with ExitStack() as stack:
+        with serving(stub) as client:
+            post = unfinished_post(client.base_url, PREDICT, {"Content-Length": 10})
+            stalled = stack.enter_context(post)
+            client.get("/healthz")
+        response = stalled.getresponse()
+        assert (response.status, list(json.load(response))) == (503, ["error"])
+    assert "Traceback" not in capfd.readouterr().err
+
+
 _WORDS = st.sampled_from(
     ["instances", "inputs", "texts", "text", "ids", "b64", "signature_name", "token_ids", "\ud83d"]
 )
@@ -243,7 +273,7 @@ def test_the_openapi_example_gets_the_documented_answer(client):
     assert list(paths) == ["/predict", "/healthz"]
     example = paths["/predict"]["post"]["requestBody"]["content"]["application/json"]["example"]
     answer = client.post("/predict", json=example).json()
-    assert Answer.model_validate(answer).model_dump() == answer
+    assert Answer.model_validate(answer).model_dump(exclude_unset=True) == answer
     assert len(answer["predictions"]) == len(example["texts"])
 
 
