@@ -15,15 +15,17 @@ def convert(trained: Trained, folder: Path, format: str) -> None:
     exporter = savedmodel if format == "savedmodel" else onnx
     # A GPU's reduced-precision products would differ by more than the check allows.
     with tf.device("CPU"):
-        trained = replace(trained, model=_float32_copy(trained.model))
+        copy = replace(trained, model=_float32_copy(trained.model))
         try:
-            exporter.write(trained, folder)
+            exporter.write(copy, folder)
         except (OSError, tf.errors.OpError) as error:
             raise ModelError(
                 f"Cannot write the export's temporary files: {error}. Free some space, or set "
                 "TMPDIR to another folder."
             ) from error
-        exporter.verify(trained, folder)
+        # Only the original can show a fault in the copy, but in half precision it is too coarse.
+        is_float32 = all(layer.compute_dtype == "float32" for layer in trained.model.layers)
+        exporter.verify(trained if is_float32 else copy, folder)
 
 
 def _float32_copy(model: keras.Model) -> keras.Model:

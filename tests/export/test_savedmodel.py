@@ -8,7 +8,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from benchmarks.export_parity import LOADERS, compare_savedmodel
+from benchmarks.export_parity import AWKWARD, Group, compare_savedmodel
 from keras_lfm.classes import CLASSES
 from keras_lfm.export import savedmodel as exporter
 from keras_lfm.export.graph_batches import predict_ragged
@@ -59,9 +59,11 @@ def test_the_signatures_declare_their_shapes(signatures):
 
 
 def test_all_loaders_agree_where_only_tensorflow_can_be_imported(classifier, savedmodel):
-    results = compare_savedmodel(classifier, savedmodel, TEXTS)
-    assert [results[loader][0] for loader in LOADERS] == [0, 0, None]
-    assert all(difference <= 1e-5 for _, difference in results.values())
+    right = Group.of("right", [*AWKWARD, TEXTS[0].encode()], classifier)
+    wrong = Group("wrong", right.texts, right.ids[::-1], right.probabilities[::-1])
+    results = compare_savedmodel(savedmodel, [right, wrong])
+    assert [result.passed for result in results] == [True] * 3 + [False] * 3
+    assert all(result.other_ids and result.difference > 0.1 for result in results[3:])
 
 
 @pytest.mark.parametrize("texts", [[], [b""], [b"tasty \xff\xfe pizza\xc3"]])

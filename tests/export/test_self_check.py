@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 
 from keras_lfm import ModelError, build_model
-from keras_lfm.export import check, export_classifier, onnx, unicode_tables
+from keras_lfm.export import check, convert, export_classifier, onnx, unicode_tables
 from keras_lfm.export.savedmodel import verify
 from tests.export.networks import untrained
 
@@ -42,6 +43,11 @@ def test_onnx_with_slightly_other_weights(classifier, tmp_path, monkeypatch):
         bias.assign_sub(np.eye(3, 4) * 1e-3)
 
     monkeypatch.setattr(onnx, "write", write_nudged)
+    assert_discarded(untrained(classifier), tmp_path, "onnx", "probabilities differ")
+
+
+def test_a_copy_that_loses_the_weights(classifier, tmp_path, monkeypatch):
+    monkeypatch.setattr(convert, "_float32_copy", keras.models.clone_model)
     assert_discarded(untrained(classifier), tmp_path, "onnx", "probabilities differ")
 
 
