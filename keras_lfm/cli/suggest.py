@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
     writing.check_target(args.out, args.file, overwrite=False)
     # A dataset's name means its training texts here, since what is suggested gets trained on.
     table, texts = read_unlabelled(args.file, "train", data_options.options(args))
+    if not any(texts):
+        raise DataError(f"{table.name} has no texts. Give a file of new texts, or --text-column.")
 
     classifier = keras_lfm.load(args.model)
     chosen = {row: texts[row] for row in classifier.suggest(texts, args.n)}
@@ -46,6 +48,11 @@ def run(args: argparse.Namespace) -> None:
         )
 
     verdicts = classifier.predict(chosen.values())
+    if not any(verdicts):
+        logger.warning(
+            "The model finds no aspect in these texts. `train` takes the sheet only once some "
+            "cell says positive, negative or neutral."
+        )
     write_label_sheet(label_sheet(table, chosen, classifier.aspects, verdicts), args.out)
     if args.out != writing.STANDARD_OUTPUT:
         logger.info(

@@ -6,16 +6,14 @@ import io
 import itertools
 import json
 import math
-import os
 import re
-import secrets
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from keras_lfm.data import targets
 from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.containers import excel
 from keras_lfm.data.examples import match_key
@@ -41,26 +39,9 @@ def check_target(target: str, source: str, *, overwrite: bool = True) -> None:
     """Raise now, before any slow work, if `target` could not or should not be written."""
     if target == STANDARD_OUTPUT:
         return
-    path = Path(target).expanduser()
-    if path.suffix.lower() not in _WRITERS:
-        raise SettingsError(
-            f"--out must end in {', '.join(_WRITERS)}, or be - for standard output. "
-            f"Received: {target!r}"
-        )
-    try:
-        if path.is_dir():
-            raise SettingsError(f"{target} is a folder. Give --out the name of a file.")
-        if path.exists() and _is_source(path, source):
-            raise SettingsError(f"{target} is the input file. Give --out another name.")
-        if path.exists() and not overwrite:
-            raise _exists(target)
-        if path.exists() and not os.access(path, os.W_OK):
-            raise SettingsError(f"{target} is read-only. Give --out another name.")
-        trial = _beside(path.resolve())
-        trial.touch()
-        trial.unlink()
-    except OSError as error:
-        raise _cannot_write(target, error) from None
+    targets.check_target(target, [source], _WRITERS)
+    if not overwrite and Path(target).expanduser().exists():
+        raise _exists(target)
 
 
 def check_fits(table: Table, target: str) -> None:
@@ -109,22 +90,15 @@ def write_table(
         _write_csv(table, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
-    path = Path(target).expanduser().resolve()
-    draft = _beside(path)
-    try:
-        with draft.open("xb") as file:
-            (writer or _WRITERS[Path(target).suffix.lower()])(table, file)
+    path = Path(target).expanduser()
+    with targets.replacing(target) as file:
+        (writer or _WRITERS[path.suffix.lower()])(table, file)
         if not overwrite:
-            path.touch(exist_ok=False)  # claims the name, unless a file has appeared meanwhile
-        elif path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    except FileExistsError:
-        raise _exists(target) from None
-    except OSError as error:
-        raise _cannot_write(target, error) from None
-    finally:
-        draft.unlink(missing_ok=True)
+            file.flush()  # so that a full disk fails before the name is claimed
+            try:
+                path.resolve().touch(exist_ok=False)
+            except FileExistsError:
+                raise _exists(target) from None
 
 
 def xlsx_cell(sheet: Any, value: Any) -> Any:
@@ -140,28 +114,9 @@ def xlsx_cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def _is_source(path: Path, source: str) -> bool:
-    try:
-        status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
-    except (OSError, ValueError):
-        return False
-    return os.path.samestat(status, path.stat())
-
-
-def _beside(path: Path) -> Path:
-    return path.with_name(f".keras-lfm-{secrets.token_hex(4)}.partial")
-
-
 def _exists(target: str) -> SettingsError:
     return SettingsError(
         f"{target} exists, and may hold someone's corrections. Give --out another name."
-    )
-
-
-def _cannot_write(target: str, error: OSError) -> SettingsError:
-    return SettingsError(
-        f"Cannot write {target}: {error.strerror or error}. "
-        "Give --out a path in a folder that exists and has room."
     )
 
 

@@ -107,6 +107,18 @@ def test_refusals(suggest, capsys, content, arguments, message):
     assert not Path("to-label.xlsx").exists()
 
 
+def test_a_sheet_with_no_verdict_at_all_is_pointed_out(suggest, caplog):
+    Path("in.csv").write_text("id,text\n1,We came on foot\n")
+    assert suggest() == 0
+    assert "finds no aspect" in caplog.text
+
+
+def test_a_file_that_it_was_trained_on(saved_classifier, tmp_path, capsys):
+    (tmp_path / "in.txt").write_text("the pizza was tasty.")
+    assert main(["suggest", str(saved_classifier), str(tmp_path / "in.txt"), "--out=-"]) == 2
+    assert "no text that the model was not trained on" in capsys.readouterr().err
+
+
 def test_a_round_of_labelling(saved_classifier, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     texts, labels = tiny_texts_and_labels()
