@@ -1,20 +1,21 @@
 """How often the intervals of `keras-lfm summarize` hold the true rate, corrected or not.
 
 The labelled texts that the model has not seen stand for all reviews, so the true rates are known.
-Each trial draws a file of reviews from them, with replacement, and checks a random few.
+Each trial draws a file of reviews from them, with replacement, and checks a random few. Widths
+are the median for the complaint rate, in percentage points.
 
     python benchmarks/interval_coverage.py MODEL semeval14-restaurants
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 import keras_lfm
 from keras_lfm.classes import CLASSES, NEGATIVE, UNKNOWN
-from keras_lfm.metrics import confusion_matrices, corrected_rates, counted_rates, decide
+from keras_lfm.metrics import RATES, confusion_matrices, corrected_rates, counted_rates, decide
 from keras_lfm.metrics.intervals import Floats
 from keras_lfm.metrics.scores import Labels
 
@@ -59,13 +60,15 @@ def trials(
         yield np.stack([covers, high - low])
 
 
-def table_row(results: Floats) -> str:
+def table_row(results: Floats, aspects: Sequence[str]) -> str:
     """From shape (aspects, trials, 2, 2, rates). The lowest is that of any one aspect's rate."""
     covers, width = np.ma.masked_invalid(results).transpose(2, 3, 1, 0, 4)
+    by_rate = covers[1].mean(0)
+    aspect, rate = np.unravel_index(by_rate.argmin(), by_rate.shape)
     cells = [
         f"{covers[0].mean():.1%}",
         f"{covers[1].mean():.1%}",
-        f"{covers[1].mean(0).min():.1%}",
+        f"{by_rate.min():.1%} ({aspects[aspect]}, {RATES[rate]})",
         *(f"{100 * np.ma.median(each[..., 1]):.1f}" for each in width),
     ]
     return " | ".join(cells)
@@ -98,7 +101,8 @@ def main() -> None:
             weights = GROUPS[name](gold, lengths)[known] * 1.0 if name in GROUPS else None
             own = trials(gold[known], verdicts[known], weights, checked, args.repeats, seed)
             results.append(list(own))
-        print(f"| {name} | {checked} | {table_row(np.array(results))} |", flush=True)
+        row = table_row(np.array(results), examples.aspects)
+        print(f"| {name} | {checked} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

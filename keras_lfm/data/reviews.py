@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -112,11 +113,11 @@ def _rows_with_texts(table: Table, texts: list[str]) -> tuple[list[int], list[in
 
 
 def _read_groups(table: Table, column: int) -> list[str]:
-    """Names that differ only in case or spacing are one group, as first spelled."""
+    """Each group is named as it is first spelled."""
     cells = table.strings(column)
     spellings: dict[str, str] = {}
     groups = {
-        cell: spellings.setdefault(match_key(cell), aspect_name(cell) or BLANK_GROUP)
+        cell: spellings.setdefault(_group_key(cell), aspect_name(cell) or BLANK_GROUP)
         for cell in dict.fromkeys(cells)
     }
     if len(spellings) > MAX_GROUPS:
@@ -126,6 +127,11 @@ def _read_groups(table: Table, column: int) -> list[str]:
             "column of categories, such as a site or a product."
         )
     return [groups[cell] for cell in cells]
+
+
+def _group_key(name: str) -> str:
+    """Case, spacing, width and a last full stop vary in typing. Signs matter: A+ is not A-."""
+    return match_key(unicodedata.normalize("NFKC", name)).removesuffix(".")
 
 
 def _period_start(day: datetime.date, every: str) -> datetime.date:

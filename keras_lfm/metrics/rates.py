@@ -19,8 +19,8 @@ RATES = ("mentioned", "complaints", *CLASSES[POSITIVE:])
 
 _DRAWS = 1000
 _PARTS_AT_ONCE = 64
-# Enough for a class that the model can tell apart. Going on would fit noise for the others.
-_EM_STEPS = 15
+# With fewer, a class that the model seldom recognises stays too near the average to be covered.
+_EM_STEPS = 40
 _TINY = 1e-12
 _FALSE_ALARMS = 0.05
 
@@ -72,7 +72,7 @@ def corrected_rates(
 def unusual_complaints(verdicts: Counts, parts: Counts) -> NDArray[np.bool_]:
     """Which parts have more negative verdicts than the whole, beyond the luck of so many tries.
 
-    It needs no correction: errors that all parts share blur a difference, but do not make one.
+    Verdicts are compared uncorrected, since the correction's uncertainty is shared by all parts.
 
     Shapes: (aspects, 4) and (parts, aspects, 4), to (parts, aspects).
     """

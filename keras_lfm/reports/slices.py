@@ -11,7 +11,7 @@ from keras_lfm.errors import DataError
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.metrics.scores import Labels
 
-MAX_ROWS = 500_000
+MAX_ROWS = 200_000
 
 
 class Slice(NamedTuple):

@@ -7,7 +7,7 @@ from keras_lfm.data.reviews import MAX_GROUPS, read_reviews
 
 ROWS = """text,site,day
 Good soup,Leeds,2024-12-29
-Bad soup, LEEDS ,2025-01-05
+Bad soup, ＬEEDS. ,2025-01-05
 ,York,no date
 
 text,site,day
