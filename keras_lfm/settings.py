@@ -15,6 +15,8 @@ from keras_lfm import options
 from keras_lfm.checks import check_choice, check_chunks, check_flag, check_integer, check_number
 from keras_lfm.errors import SettingsError
 
+_ATTENTION = "let each aspect attend over the positions"
+
 
 def _setting(default: Any, meaning: str, choices: tuple[str, ...] | None = None) -> Any:
     return field(default=default, metadata={"meaning": meaning, "choices": choices})
@@ -34,7 +36,7 @@ class ModelSettings:
     decoder: str = _setting("concat", "how chunks return to the full space", options.DECODERS)
     merge: str = _setting("residual", "how the block's result joins its input", options.MERGES)
     activation: str | None = _setting("relu", "the block's Keras activation, or linear")
-    aspect_attention: bool = _setting(False, "let each aspect attend over the positions")
+    aspect_attention: bool = _setting(False, _ATTENTION)
     embedding_dim: int = _setting(128, "the size of word vectors that are learned from scratch")
     train_embeddings: bool = _setting(False, "also train pretrained word vectors")
     embedding_dropout: float = _setting(0.2, "dropout on the word vectors")
@@ -80,12 +82,15 @@ class ModelSettings:
 class Settings(ModelSettings):
     """The network and how it is trained. The defaults are the best recipe that we know."""
 
+    aspect_attention: bool = _setting(True, _ATTENTION)
     seed: int = _setting(0, "fixes the split, the first weights, the batches and dropout")
     embeddings: str = _setting(
         "auto", "word vectors: auto, none, a Hugging Face name, a folder, or a GloVe-style file"
     )
     epochs: int | None = _setting(None, "the most epochs; by default 14, or more for few texts")
-    patience: int = _setting(6, "stop after this many epochs without a better validation score")
+    patience: int | None = _setting(
+        None, "stop after this many epochs without a better validation score; by default 7 or more"
+    )
     batch_size: int = _setting(32, "texts in a training step")
     learning_rate: float = _setting(2e-3, "the peak of the one-cycle schedule")
     weight_decay: float = _setting(0.01, "AdamW's weight decay")
@@ -94,10 +99,10 @@ class Settings(ModelSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("seed", self.seed, minimum=0)
-        check_integer("patience", self.patience)
         check_integer("batch_size", self.batch_size)
-        if self.epochs is not None:
-            check_integer("epochs", self.epochs)
+        for name in ("epochs", "patience"):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name))
         check_number("learning_rate", self.learning_rate, allow_zero=False)
         check_number("weight_decay", self.weight_decay)
         check_number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)

@@ -6,7 +6,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from keras_lfm.cli import evaluate, export, inspect, predict, serve, train
+from keras_lfm.cli import (
+    evaluate,
+    export,
+    inspect,
+    predict,
+    report,
+    serve,
+    suggest,
+    summarize,
+    train,
+    tune,
+)
 from keras_lfm.cli.backend import add_backend_argument, select_backend
 from keras_lfm.errors import Error
 from keras_lfm.version import __version__
@@ -14,8 +25,12 @@ from keras_lfm.version import __version__
 COMMANDS = {
     "inspect": inspect,
     "train": train,
+    "tune": tune,
     "evaluate": evaluate,
     "predict": predict,
+    "report": report,
+    "summarize": summarize,
+    "suggest": suggest,
     "export": export,
     "serve": serve,
 }

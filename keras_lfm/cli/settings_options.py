@@ -2,6 +2,7 @@
 
 import argparse
 import typing
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,14 @@ from keras_lfm.settings import Settings, read_settings_file
 _METAVARS = {int: "N", float: "X", str: "NAME"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
     group = parser.add_argument_group("settings")
     group.add_argument(
         "--settings", type=Path, metavar="FILE", help="a JSON or TOML file of these; flags win"
     )
     for setting in fields(Settings):
+        if setting.name in without:
+            continue
         kind: Any = (typing.get_args(setting.type) or [setting.type])[0]
         options: dict[str, Any]
         if kind is bool:
@@ -30,8 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, help=setting.metadata["meaning"] + default, **options)
 
 
-def read(args: argparse.Namespace) -> Settings:
+def read(args: argparse.Namespace, *, without: Collection[str] = ()) -> Settings:
     from_file = read_settings_file(args.settings) if args.settings else {}
     flags = {setting.name: getattr(args, setting.name) for setting in fields(Settings)}
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = {
+        name: value for name, value in flags.items() if value is not None and name not in without
+    }
     return Settings.from_mapping({**from_file, **given})

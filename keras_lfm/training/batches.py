@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.data.examples import Labels
+from keras_lfm.models.devices import shareable_rows
 from keras_lfm.text.padding import batch_rows, pad, plan_batches
 from keras_lfm.text.tokenizer import Ids
 
@@ -27,7 +28,7 @@ class Batches:
         while True:
             for indices, length in plan_batches(self._sequences, self._batch_size, rng):
                 # Rows that only fill the batch up are unknown, so they add nothing to the loss.
-                rows = batch_rows(length, self._batch_size)
+                rows = shareable_rows(batch_rows(length, self._batch_size))
                 labels = np.full((rows, self._labels.shape[1]), UNKNOWN, np.int32)
                 labels[: len(indices)] = self._labels[indices]
                 yield pad([self._sequences[index] for index in indices], rows, length), labels

@@ -1,73 +1,81 @@
-"""One training run, from prepared examples to the best epoch's network."""
+"""One training run, from a prepared corpus to the best epoch's network."""
 
 import contextlib
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
 
-from keras_lfm.data.examples import Examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.models.build import build_network, compile_model
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.storage.metadata import Metadata
-from keras_lfm.text import Vocabulary
 from keras_lfm.training.batches import Batches
+from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.progress import ProgressBar
-from keras_lfm.training.schedule import WARMUP_SHARE, count_epochs, one_cycle_optimizer
+from keras_lfm.training.schedule import (
+    WARMUP_SHARE,
+    count_epochs,
+    count_patience,
+    one_cycle_optimizer,
+)
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
 
 
 def fit_classifier(
-    train: Examples,
-    validation: Examples,
-    vocabulary: Vocabulary,
+    train: Any, validation: Any, vocabulary: Any, settings: Any, **kw: Any
+) -> Trained:
+    return fit_corpus(Corpus(train, validation, vocabulary), settings, **kw)
+
+
+def fit_corpus(
+    corpus: Corpus,
     settings: Settings,
     *,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: bool = True,
 ) -> Trained:
-    """Train a network, and gather all that is saved with it."""
-    model, best = fit_network(
-        train, validation, vocabulary, settings, callbacks=callbacks, verbose=verbose
-    )
+    """Train a new network, and gather all that is saved with it."""
+    model = new_network(corpus, settings)
+    best = fit_network(model, corpus, settings, callbacks=callbacks, verbose=verbose)
     metadata = Metadata(
-        aspects=train.aspects,
-        thresholds=(best.threshold,) * len(train.aspects),
+        aspects=corpus.train.aspects,
+        thresholds=(best.threshold,) * len(corpus.train.aspects),
         settings=settings,
-        vocabulary=vocabulary.name,
+        vocabulary=corpus.vocabulary.name,
         best_epoch=best.epoch,
         validation_scores=best.scores,
     )
-    seen = np.unique(fingerprint([*train.texts, *validation.texts]))
-    return Trained(model, vocabulary.tokenizer, metadata, seen)
+    seen = np.unique(fingerprint([*corpus.train.texts, *corpus.validation.texts]))
+    return Trained(model, corpus.vocabulary.tokenizer, metadata, seen)
+
+
+def new_network(corpus: Corpus, settings: Settings) -> keras.Model:
+    vocabulary, aspects = corpus.vocabulary, len(corpus.train.aspects)
+    return build_network(
+        settings, vocabulary.tokenizer.size, aspects, vocabulary.vectors, settings.seed
+    )
 
 
 def fit_network(
-    train: Examples,
-    validation: Examples,
-    vocabulary: Vocabulary,
+    model: keras.Model,
+    corpus: Corpus,
     settings: Settings,
     *,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: bool = True,
-) -> tuple[keras.Model, Checkpoint]:
-    """Train a new network, and return it with the weights and the record of its best epoch."""
-    tokenizer = vocabulary.tokenizer
-    batches = Batches(
-        tokenizer.encode(train.texts), train.labels, settings.batch_size, settings.seed
-    )
+) -> Checkpoint:
+    """Train `model`, leave it with the weights of its best epoch, and return that one's record."""
+    batches = Batches(corpus.train_ids, corpus.train.labels, settings.batch_size, settings.seed)
     epochs = count_epochs(settings, batches.steps_per_epoch)
-    model = build_network(
-        settings, tokenizer.size, len(train.aspects), vocabulary.vectors, settings.seed
-    )
     compile_model(model, one_cycle_optimizer(settings, epochs * batches.steps_per_epoch))
     keeper = KeepBestEpoch(
-        validation,
-        tokenizer.encode(validation.texts),
-        patience=settings.patience,
+        corpus.validation,
+        corpus.validation_ids,
+        patience=count_patience(settings, batches.steps_per_epoch),
         warmup_epochs=math.ceil(WARMUP_SHARE * epochs),
     )
     with contextlib.ExitStack() as stack:
@@ -87,4 +95,5 @@ def fit_network(
         )
     keeper.restore_best()
     # The schedule has run down to zero, so further training needs a new optimizer.
-    return compile_model(model), keeper.best
+    compile_model(model)
+    return keeper.best

@@ -15,9 +15,17 @@ _LEAST_STEPS = 600
 
 
 def count_epochs(settings: Settings, steps_per_epoch: int) -> int:
-    """Few texts make short epochs, so by default they get more of them."""
+    return settings.epochs or _usual_epochs(steps_per_epoch)
+
+
+def count_patience(settings: Settings, steps_per_epoch: int) -> int:
+    return settings.patience or _usual_epochs(steps_per_epoch) // 2
+
+
+def _usual_epochs(steps_per_epoch: int) -> int:
+    """Few texts make short epochs, so they get more of them."""
     needed = math.ceil(_LEAST_STEPS / steps_per_epoch)
-    return settings.epochs or min(max(needed, _USUAL_EPOCHS), _MOST_EPOCHS)
+    return min(max(needed, _USUAL_EPOCHS), _MOST_EPOCHS)
 
 
 def one_cycle_optimizer(settings: Settings, steps: int) -> keras.Optimizer:

@@ -1,5 +1,6 @@
 """Scoring each epoch on the validation texts, and keeping the best."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,14 +27,13 @@ class Checkpoint:
     scores: Scores
     loss: float
 
-    @property
-    def merit(self) -> tuple[float, float]:
-        # On few texts micro-F1 stands still for many epochs while the model improves.
-        return self.scores.micro_f1, -self.loss
-
 
 class KeepBestEpoch(keras.callbacks.Callback):
-    """Early stopping on micro-F1. It logs `val_micro_f1` and `val_loss` for later callbacks."""
+    """Early stopping on micro-F1. It logs `val_micro_f1` and `val_loss` for later callbacks.
+
+    It keeps the latest epoch that is within a standard error of the highest score. On a few
+    hundred validation texts the highest is mostly luck, and a later epoch has learned more.
+    """
 
     best: Checkpoint
 
@@ -45,14 +45,22 @@ class KeepBestEpoch(keras.callbacks.Callback):
         self._sequences = sequences
         self._patience = patience
         self._warmup_epochs = warmup_epochs
+        self._peak_score, self._peak_epoch = 0.0, 0
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
         checkpoint = self._checkpoint(epoch + 1)
         logs.update(val_micro_f1=checkpoint.scores.micro_f1, val_loss=checkpoint.loss)
-        if not hasattr(self, "best") or checkpoint.merit > self.best.merit:
-            self.best = checkpoint
-        if checkpoint.epoch - max(self.best.epoch, self._warmup_epochs) >= self._patience:
+        self.consider(checkpoint)
+        if checkpoint.epoch - max(self._peak_epoch, self._warmup_epochs) >= self._patience:
             self.model.stop_training = True
+
+    def consider(self, checkpoint: Checkpoint) -> None:
+        scores = checkpoint.scores
+        if scores.micro_f1 > self._peak_score:
+            self._peak_score, self._peak_epoch = scores.micro_f1, checkpoint.epoch
+        peak = self._peak_score
+        if scores.micro_f1 >= peak - math.sqrt(peak * (1 - peak) / max(scores.gold_pairs, 1)):
+            self.best = checkpoint
 
     def restore_best(self) -> None:
         for variable, value in zip(self.model.trainable_weights, self.best.weights, strict=True):

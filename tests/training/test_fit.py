@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from keras_lfm import AspectClassifier, Examples, ModelError, Settings, SettingsError
+from keras_lfm import AspectClassifier, Examples, ModelError, Scores, Settings, SettingsError
 from keras_lfm.training.batches import Batches
-from keras_lfm.training.schedule import count_epochs
+from keras_lfm.training.schedule import count_epochs, count_patience
+from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
 from tests.tiny import TINY, tiny_examples
 
 
@@ -42,8 +43,18 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     classifier = fit([history], misleading, epochs=20, patience=2, learning_rate=0.05)
     scores = history.history["val_micro_f1"]
     assert len(scores) < 20
-    assert scores[-1] < max(scores) == classifier.validation_scores.micro_f1
+    assert scores[-1] < classifier.validation_scores.micro_f1
     assert classifier.evaluate(misleading) == classifier.validation_scores
+
+
+def test_a_later_epoch_is_kept_unless_it_is_worse_by_more_than_chance():
+    keeper = KeepBestEpoch(None, None, patience=1, warmup_epochs=0)
+    kept = []
+    # With 100 pairs, the standard error of 0.8 is 0.04.
+    for epoch, f1 in enumerate([0.0, 0.8, 0.77, 0.75, 0.78, 0.9, 0.86], start=1):
+        keeper.consider(Checkpoint(epoch, [], 0.5, Scores(f1, 0, 0, 0, 80, 100, {}), 0))
+        kept.append(keeper.best.epoch)
+    assert kept == [1, 2, 3, 3, 5, 6, 6]
 
 
 def test_texts_of_very_different_lengths_train_together():
@@ -85,4 +96,5 @@ def test_divergence_is_an_error_not_a_model():
 
 def test_few_texts_get_more_epochs_unless_told():
     assert [count_epochs(Settings(), steps) for steps in (1, 30, 100)] == [40, 20, 14]
+    assert [count_patience(Settings(), steps) for steps in (1, 30, 100)] == [20, 10, 7]
     assert count_epochs(Settings(epochs=3), 1) == 3

@@ -1,0 +1,147 @@
+"""The record of finished runs: the only state that a search keeps."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import filelock
+
+from keras_lfm.errors import ModelError, SettingsError
+from keras_lfm.messages import logger
+from keras_lfm.search.space import SearchSpace
+from keras_lfm.settings import Settings
+from keras_lfm.training.corpus import Corpus
+
+FILE_NAME = "runs.jsonl"
+_START_AFRESH = "Choose another --out, or delete that folder to start afresh."
+
+
+@dataclass(frozen=True)
+class Run:
+    """One finished training. `is_trial` is false for a finalist's rerun."""
+
+    settings: Settings
+    score: float
+    parameters: int
+    seconds: float
+    is_trial: bool = True
+
+
+def identify(corpus: Corpus, base: Settings, space: SearchSpace, method: str) -> dict[str, str]:
+    """A hash of each thing that two searches must share if their runs are to be compared."""
+    parts = (corpus.train, corpus.validation)
+    vectors = corpus.vocabulary.vectors
+    facts = {
+        "settings": asdict(base),
+        "data": [(part.texts, part.aspects, part.labels.tolist()) for part in parts],
+        # Not the vectors' values: reduced ones differ between machines in their last digits.
+        "word vectors": (corpus.vocabulary.tokens, getattr(vectors, "shape", None)),
+        "ranges": asdict(space),
+        "method": method,
+    }
+    return {
+        name: hashlib.sha256(json.dumps(fact).encode()).hexdigest()[:16]
+        for name, fact in facts.items()
+    }
+
+
+class Journal:
+    """A file with the search's identity on its first line, and then a line for each run."""
+
+    def __init__(self, path: Path, identity: Mapping[str, str]) -> None:
+        self._path = path
+        self.runs: dict[Settings, Run] = {}
+        content = path.read_bytes() if path.exists() else b""
+        header, _, rest = content.partition(b"\n")
+        if not rest.strip():
+            path.write_text(json.dumps(identity) + "\n", encoding="utf-8")
+            return
+        self._check(header, identity)
+        for line in rest.splitlines():
+            self._read(line)
+        if not content.endswith(b"\n"):
+            self._append("")
+
+    @property
+    def trials(self) -> list[Run]:
+        return [run for run in self.runs.values() if run.is_trial]
+
+    def add(self, run: Run) -> None:
+        self._append(json.dumps(asdict(run)))
+        self.runs[run.settings] = run
+        self._announce(run)
+
+    def _announce(self, run: Run) -> None:
+        first = next(iter(self.runs))
+        values = {
+            name: value
+            for name, value in asdict(run.settings).items()
+            if name in ("num_kernels", "num_chunks") or value != getattr(first, name)
+        }
+        logger.info(
+            "%s: micro-F1 %.1f in %.0f s with %s",
+            f"Trial {len(self.trials)}" if run.is_trial else "Rerun",
+            100 * run.score,
+            run.seconds,
+            ", ".join(f"{name}={value}" for name, value in values.items()),
+        )
+
+    def _append(self, line: str) -> None:
+        with self._path.open("a", encoding="utf-8") as file:
+            print(line, file=file, flush=True)
+            os.fsync(file.fileno())
+
+    def _check(self, header: bytes, identity: Mapping[str, str]) -> None:
+        try:
+            stored = dict(json.loads(header))
+        except (TypeError, ValueError) as error:
+            raise ModelError(
+                f"The first line of {self._path} is damaged, so nothing says which search its "
+                f"runs belong to. {_START_AFRESH}"
+            ) from error
+        if changed := [name for name in identity if stored.get(name) != identity[name]]:
+            raise SettingsError(
+                f"{self._path.parent} holds a search that differs from this one in its "
+                f"{' and '.join(changed)}. {_START_AFRESH}"
+            )
+
+    def _read(self, line: bytes) -> None:
+        try:
+            row = json.loads(line)
+            run = Run(
+                Settings(**row["settings"]),
+                float(row["score"]),
+                int(row["parameters"]),
+                float(row["seconds"]),
+                bool(row["is_trial"]),
+            )
+        except (KeyError, TypeError, ValueError):
+            logger.warning("A line of %s is torn, so that run counts as not done.", self._path)
+        else:
+            self.runs[run.settings] = run
+
+
+@contextmanager
+def open_journal(folder: Path, identity: Mapping[str, str]) -> Iterator[Journal]:
+    """The journal in `folder`, which no other process can open meanwhile."""
+    lock = filelock.FileLock(folder / "lock", blocking=False)
+    try:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+            journal = Journal(folder / FILE_NAME, identity)
+        except filelock.Timeout as error:
+            raise SettingsError(
+                f"Another search is running in {folder}. Wait for it, or choose another --out."
+            ) from error
+        except OSError as error:
+            raise ModelError(
+                f"Cannot keep the search in {folder}: {error}. Choose another --out."
+            ) from error
+        yield journal
+    finally:
+        lock.release()

@@ -1,0 +1,98 @@
+"""KerasTuner's oracles, made to keep a budget and to answer finished trials from the journal.
+
+An oracle's own files are never read back, since a kill can tear them. A resumed search starts a
+new oracle from the same seed, which proposes the same trials and gets their scores at once.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras_tuner
+from keras_tuner import oracles
+
+from keras_lfm.search.journal import Journal, Run
+from keras_lfm.search.plan import SearchPlan
+from keras_lfm.search.runner import Runner
+from keras_lfm.settings import Settings
+
+OBJECTIVE = keras_tuner.Objective("score", "max")
+
+_RANDOM_TRIALS_FIRST = 6
+# The variance of one seed's score, as a share of that of all scores. KerasTuner assumes none.
+_NOISE = 0.3
+
+
+class _Journaled(keras_tuner.Oracle):
+    def __init__(
+        self,
+        plan: SearchPlan,
+        journal: Journal,
+        settings_for: Callable[[keras_tuner.HyperParameters], Settings],
+        **arguments: Any,
+    ) -> None:
+        super().__init__(objective=OBJECTIVE, **arguments)
+        self._plan = plan
+        self._journal = journal
+        self._settings_for = settings_for
+        self.verbose = 0
+        # After its usual 20 repeated draws it would give up with values still untried.
+        self._max_collisions = 2000
+
+    def create_trial(self, tuner_id: str) -> Any:
+        while True:
+            trial = super().create_trial(tuner_id)
+            if trial.status != "RUNNING":
+                return trial
+            run = self._journal.runs.get(self._settings_for(trial.hyperparameters))
+            if run is None:
+                return trial
+            self.update_trial(trial.trial_id, {OBJECTIVE.name: run.score})
+            trial.status = "COMPLETED"
+            super().end_trial(trial)
+
+    def populate_space(self, trial_id: str) -> dict[str, Any]:
+        trials = self._journal.trials
+        seconds = sum(run.seconds for run in trials)
+        if self._plan.is_spent(len(trials) + len(self.ongoing_trials), seconds):
+            return {"status": "STOPPED"}
+        return super().populate_space(trial_id)
+
+    def end_trial(self, trial: Any) -> None:
+        ours = self.trials[trial.trial_id]
+        metric = ours.metrics.get_last_value
+        settings = self._settings_for(ours.hyperparameters)
+        score, parameters, seconds = map(metric, (OBJECTIVE.name, "parameters", "seconds"))
+        self._journal.add(Run(settings, float(score), int(parameters), float(seconds)))
+        super().end_trial(trial)
+
+
+class _Random(_Journaled, oracles.RandomSearchOracle):
+    pass
+
+
+class _Hyperband(_Journaled, oracles.HyperbandOracle):
+    pass
+
+
+class _Bayesian(_Journaled, oracles.BayesianOptimizationOracle):
+    def populate_space(self, trial_id: str) -> dict[str, Any]:
+        answer = super().populate_space(trial_id)
+        # Among few values it would propose its favourite for ever.
+        if answer["status"] == "RUNNING" and self._duplicate(answer["values"]):
+            return self._random_populate_space()
+        return answer
+
+
+def new_oracle(
+    plan: SearchPlan, journal: Journal, runner: Runner, hp: keras_tuner.HyperParameters
+) -> keras_tuner.Oracle:
+    # KerasTuner takes a seed of 0 for none.
+    common = {"hyperparameters": hp, "seed": runner.base.seed + 1}
+    ours = (plan, journal, runner.settings_for)
+    if plan.method == "hyperband":
+        return _Hyperband(*ours, max_epochs=runner.full_epochs, **common)
+    if plan.method == "bayesian":
+        return _Bayesian(
+            *ours, max_trials=None, num_initial_points=_RANDOM_TRIALS_FIRST, alpha=_NOISE, **common
+        )
+    return _Random(*ours, max_trials=None, **common)

@@ -1,0 +1,94 @@
+"""Which settings a search may try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from keras_lfm import options
+from keras_lfm.checks import check_choice, check_integer
+from keras_lfm.errors import SettingsError
+from keras_lfm.settings import Settings
+
+if TYPE_CHECKING:
+    from keras_tuner import HyperParameters
+
+ON_REQUEST: dict[str, tuple[Any, ...]] = {
+    "relation": options.RELATIONS,
+    "num_blocks": (1, 2, 3),
+    "dropout": (0.1, 0.2, 0.3, 0.4, 0.5),
+    "learning_rate": (5e-4, 1e-3, 2e-3, 4e-3),
+}
+MOST_VALUES = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSpace:
+    """The values to try. Only pairs in which C divides 3 Kn are ever proposed.
+
+    Attributes:
+        num_kernels: Values of Kn.
+        num_chunks: Values of C.
+        also: Other settings to search: relation, num_blocks, dropout, learning_rate.
+    """
+
+    num_kernels: Sequence[int] = (40, 60, 100, 140, 200)
+    num_chunks: Sequence[int] = (1, 2, 3, 4, 6, 10, 15, 20)
+    also: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("num_kernels", "num_chunks"):
+            values = getattr(self, name)
+            if not hasattr(values, "__len__") or not 0 < len(values) <= MOST_VALUES:
+                raise SettingsError(
+                    f"{name} must list 1 to {MOST_VALUES} values to try. Received: {values!r:.60}"
+                )
+            for value in values:
+                check_integer(f"Each of {name}", value)
+            object.__setattr__(self, name, tuple(sorted({int(value) for value in values})))
+        also = [self.also] if isinstance(self.also, str) else self.also
+        for name in also:
+            check_choice("A further setting to search", name, ON_REQUEST)
+        object.__setattr__(self, "also", tuple(name for name in ON_REQUEST if name in also))
+
+    def chunks_by_kernels(self, base: Settings) -> dict[int, tuple[int, ...]]:
+        """For each Kn, the values of C that go with it. A Kn without any is left out."""
+        if base.variant not in options.CHUNKED_VARIANTS:
+            counts = self.num_chunks if base.variant == "independent_view" else [base.num_chunks]
+            return dict.fromkeys(self.num_kernels, tuple(counts))
+        valid = {}
+        for kernels in self.num_kernels:
+            features = len(options.KERNEL_SIZES) * kernels
+            if chunks := tuple(count for count in self.num_chunks if features % count == 0):
+                valid[kernels] = chunks
+        if not valid:
+            raise SettingsError(
+                f"num_chunks must divide 3 x num_kernels, and none of {self.num_chunks} does for "
+                f"any of {self.num_kernels}. Give other values; 1 and 3 always do."
+            )
+        return valid
+
+    def draw(self, hp: "HyperParameters", base: Settings) -> Settings:
+        """`base` with the values that `hp` holds. A new `hp` is told of this space on the way."""
+
+        def choose(name: str, values: Sequence[Any], usual: Any, **condition: Any) -> Any:
+            default = usual if usual in values else None
+            return hp.Choice(name, list(values), default=default, **condition)
+
+        valid = self.chunks_by_kernels(base)
+        kernels = choose("num_kernels", list(valid), base.num_kernels)
+        if len(set(valid.values())) == 1:
+            chunks = choose("num_chunks", valid[kernels], base.num_chunks)
+        else:
+            # KerasTuner forgets a value whose name an inactive hyperparameter shares.
+            chunks = {
+                parent: choose(
+                    f"num_chunks_for_{parent}",
+                    counts,
+                    base.num_chunks,
+                    parent_name="num_kernels",
+                    parent_values=[parent],
+                )
+                for parent, counts in valid.items()
+            }[kernels]
+        others = {name: choose(name, ON_REQUEST[name], getattr(base, name)) for name in self.also}
+        return replace(base, num_kernels=kernels, num_chunks=chunks, **others)

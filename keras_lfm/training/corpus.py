@@ -1,0 +1,35 @@
+"""All that training needs of the data, prepared once for any number of runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from keras_lfm.data.examples import Examples
+from keras_lfm.settings import Settings
+from keras_lfm.text import Vocabulary, load_vocabulary
+from keras_lfm.text.tokenizer import Ids
+from keras_lfm.training.split import split_examples
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Training and validation examples, the vocabulary chosen for them, and their token ids."""
+
+    train: Examples
+    validation: Examples
+    vocabulary: Vocabulary
+
+    @cached_property
+    def train_ids(self) -> list[Ids]:
+        return self.vocabulary.tokenizer.encode(self.train.texts)
+
+    @cached_property
+    def validation_ids(self) -> list[Ids]:
+        return self.vocabulary.tokenizer.encode(self.validation.texts)
+
+
+def prepare_corpus(examples: Examples, validation: Examples | None, settings: Settings) -> Corpus:
+    """Split `examples` unless `validation` is given, and load the word vectors."""
+    train, validation = split_examples(
+        examples, validation, fraction=settings.validation_fraction, seed=settings.seed
+    )
+    return Corpus(train, validation, load_vocabulary(settings.embeddings, train.texts))
