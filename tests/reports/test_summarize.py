@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -98,6 +99,20 @@ def test_the_training_file_is_no_sample(keywords, refusal):
     write_sample(["tasty soup, seen before"])
     assert "Label a fresh, random sample" in refusal(*GROUPED, "--labelled=sample.csv")
     assert not keywords.calls
+
+
+def test_too_many_figures_are_refused_before_predicting(keywords, refusal, monkeypatch):
+    monkeypatch.setattr("keras_lfm.reports.slices.MAX_ROWS", 17)
+    assert "Use fewer groups or longer periods" in refusal(*GROUPED)
+    assert not keywords.calls
+
+
+def test_the_manual_s_python(saved_classifier):
+    manual = (Path(__file__).parents[2] / "docs" / "reports.md").read_text("utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    Path("model").symlink_to(saved_classifier)
+    Path("reviews.csv").write_text("text,site,date\nwe came on monday,York,2024-05-01\n")
+    exec(code, {})
 
 
 def test_tables_for_the_terminal_and_for_a_spreadsheet(keywords, capsys):
