@@ -15,6 +15,7 @@ from keras_lfm.evidence.weights import read_head, read_ngrams
 from keras_lfm.evidence.windows import Floats
 from keras_lfm.metrics import decide
 from keras_lfm.models import chunk_weights_model
+from keras_lfm.models.devices import shareable_rows
 from keras_lfm.models.inference import predict_ids
 from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.storage.folder import Trained
@@ -68,8 +69,9 @@ class Explainer:
 
     def _run_blocks(self, pooled: Floats) -> dict[str, Floats]:
         # Every batch has one shape, since JAX compiles once for each.
-        padded = np.pad(pooled, ((0, -len(pooled) % _BLOCK_ROWS), (0, 0)))
-        batches = np.split(padded, len(padded) // _BLOCK_ROWS)
+        rows = shareable_rows(_BLOCK_ROWS)
+        padded = np.pad(pooled, ((0, -len(pooled) % rows), (0, 0)))
+        batches = np.split(padded, len(padded) // rows)
         outputs = [self._blocks.predict_on_batch(batch) for batch in batches]
         return {
             name: np.concatenate([each[name] for each in outputs], dtype=np.float32)[: len(pooled)]
