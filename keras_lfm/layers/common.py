@@ -11,6 +11,9 @@ from keras_lfm.errors import SettingsError
 Tensor = Any
 Shape = tuple[int | None, ...]
 
+# A few thousand texts never train the first random weights away, and what is left is noise.
+_GAIN = 0.25
+
 
 class Seeds:
     """Distinct seeds drawn from one, so that weights differ yet no global state is touched.
@@ -25,8 +28,8 @@ class Seeds:
         return None if self._source is None else self._source.randrange(1, 2**30)
 
     def initializer(self, fan_in: int, fan_out: int) -> keras.Initializer:
-        """Glorot's uniform initializer, for a weight whose shape does not tell its fans."""
-        limit = (6 / (fan_in + fan_out)) ** 0.5
+        """Glorot's uniform initializer, scaled down. The fans need not be the weight's shape."""
+        limit = _GAIN * (6 / (fan_in + fan_out)) ** 0.5
         return keras.initializers.RandomUniform(-limit, limit, seed=self.next())
 
 

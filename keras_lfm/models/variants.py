@@ -28,11 +28,12 @@ class Block:
     def chunk_size(self) -> int:
         return self.settings.num_features // self.settings.num_chunks
 
-    def dense(self, role: str, views: int = 1) -> keras.Layer:
+    def dense(self, role: str, *, views_in: int = 1, views_out: int = 1) -> keras.Layer:
+        width = self.settings.num_features
         return keras.layers.Dense(
-            views * self.settings.num_features,
+            views_out * width,
             activation=self.activation,
-            kernel_initializer=keras.initializers.GlorotUniform(self.seeds.next()),
+            kernel_initializer=self.seeds.initializer(views_in * width, views_out * width),
             name=f"{self.name}_{role}",
         )
 
@@ -66,8 +67,8 @@ def deep_linear(features: Tensor, block: Block) -> Tensor:
 
 
 def independent_view(features: Tensor, block: Block) -> Tensor:
-    views = block.dense("views", views=block.settings.num_chunks)(features)
-    return block.dense("output")(views)
+    views = block.dense("views", views_out=block.settings.num_chunks)(features)
+    return block.dense("output", views_in=block.settings.num_chunks)(views)
 
 
 def partial_view(features: Tensor, block: Block) -> Tensor:
