@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     from keras_lfm.evidence import Evidence, Explanation, Phrase
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
+    from keras_lfm.search import SearchSpace
+    from keras_lfm.search.hypermodel import AspectHyperModel
     from keras_lfm.settings import ModelSettings, Settings
 
 __all__ = [
     "CLASSES",
     "AspectClassifier",
+    "AspectHyperModel",
     "DataError",
     "DownloadError",
     "Error",
@@ -41,6 +44,7 @@ __all__ = [
     "ModelSettings",
     "Phrase",
     "Scores",
+    "SearchSpace",
     "Settings",
     "SettingsError",
     "__version__",
@@ -62,6 +66,8 @@ _MODULE_OF = {
     "Scores": "metrics",
     "build_model": "models",
     "chunk_weights_model": "models",
+    "SearchSpace": "search",
+    "AspectHyperModel": "search.hypermodel",
     "ModelSettings": "settings",
     "Settings": "settings",
 }

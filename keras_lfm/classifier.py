@@ -19,9 +19,10 @@ from keras_lfm.evidence import Explanation
 from keras_lfm.metrics import Scores, decide, score
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained, load_folder, save_folder
-from keras_lfm.text import Tokenizer, load_vocabulary
+from keras_lfm.text import Tokenizer
 from keras_lfm.text.inputs import as_texts
-from keras_lfm.training.split import align, split_examples
+from keras_lfm.training.corpus import prepare_corpus
+from keras_lfm.training.split import align
 
 if TYPE_CHECKING:
     import keras
@@ -80,25 +81,17 @@ class AspectClassifier:
                 which is monitored with `mode="max"`.
             verbose: Show a progress bar on standard error.
         """
-        settings = self.settings
         if validation is not None:
             is_pair = isinstance(validation, list | tuple) and len(validation) == 2
             texts, verdicts = validation if is_pair else (validation, None)
             validation = _as_examples(texts, verdicts, split="validation")
-        train, validation = split_examples(
-            _as_examples(data, labels, split="train"),
-            validation,
-            fraction=settings.validation_fraction,
-            seed=settings.seed,
+        corpus = prepare_corpus(
+            _as_examples(data, labels, split="train"), validation, self.settings
         )
-        vocabulary = load_vocabulary(settings.embeddings, train.texts)
 
-        from keras_lfm.training.fit import fit_classifier
+        from keras_lfm.training.fit import fit_corpus
 
-        self._state = fit_classifier(
-            train, validation, vocabulary, settings, callbacks=callbacks or (), verbose=verbose
-        )
-        self._explainer = None
+        self._state = fit_corpus(corpus, self.settings, callbacks=callbacks or (), verbose=verbose)
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:

@@ -15,17 +15,13 @@ import keras_lfm
 ROOT = Path(__file__).parents[1]
 DOCUMENTED = [getattr(keras_lfm.layers, name) for name in keras_lfm.layers.__all__]
 
-
-@pytest.fixture(autouse=True)
-def offline_in_scratch_folder(tmp_path, monkeypatch):
-    from keras_lfm.text import learned, sources
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sources, "_best_fit", learned.learn_vocabulary)
-    monkeypatch.setattr("keras_lfm.training.fit.count_epochs", lambda *arguments: 1)
+pytestmark = pytest.mark.usefixtures("brief_offline_training")
 
 
-@pytest.mark.parametrize("item", [*DOCUMENTED, keras_lfm.build_model, keras_lfm.AspectClassifier])
+@pytest.mark.parametrize(
+    "item",
+    [*DOCUMENTED, keras_lfm.build_model, keras_lfm.AspectClassifier, keras_lfm.AspectHyperModel],
+)
 def test_docstring_examples(item):
     result = doctest.testmod(importlib.import_module(item.__module__))
     assert result.attempted
@@ -42,7 +38,10 @@ def test_example_scripts(script, expected, monkeypatch, capsys):
     assert re.search(expected, capsys.readouterr().out, re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/method.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/training.md", "docs/method.md", "docs/evidence.md", "docs/tuning.md"],
+)
 def test_python_in_the_manual(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks
@@ -55,3 +54,16 @@ def test_the_manual_lists_every_setting_with_its_default():
     )
     for setting in fields(keras_lfm.Settings):
         assert f"| `{setting.name}` | `{setting.default}`" in manual
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_within_the_manual_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert anchor in slugs

@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -23,12 +22,6 @@ from keras_lfm.training.schedule import (
     one_cycle_optimizer,
 )
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
-
-
-def fit_classifier(
-    train: Any, validation: Any, vocabulary: Any, settings: Any, **kw: Any
-) -> Trained:
-    return fit_corpus(Corpus(train, validation, vocabulary), settings, **kw)
 
 
 def fit_corpus(

@@ -1,0 +1,44 @@
+"""Write the three files of docs/tutorial.md into the current folder.
+
+The texts are the packaged sample: model-written and model-labelled. Sites and dates are made up.
+"""
+
+import csv
+import datetime
+import random
+from pathlib import Path
+
+import openpyxl
+
+import keras_lfm
+
+
+def write_sheet(examples: keras_lfm.Examples, path: Path) -> None:
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["comment", *examples.aspects])
+    for text, labels in zip(examples.texts, examples.labels, strict=True):
+        cells = [keras_lfm.CLASSES[label] if label else None for label in labels]
+        workbook.active.append([text, *cells])
+    workbook.save(path)
+
+
+def main() -> None:
+    comments, checked, reviews = paths = [
+        Path(name) for name in ("comments.xlsx", "checked.xlsx", "reviews.csv")
+    ]
+    if taken := [path.name for path in paths if path.exists()]:
+        raise SystemExit(f"This folder already has {', '.join(taken)}. Run this in an empty one.")
+    chance = random.Random(0)
+    unseen = keras_lfm.read_examples("sample:test")
+    write_sheet(keras_lfm.read_examples("sample"), comments)
+    write_sheet(unseen.select(chance.sample(range(len(unseen)), 80)), checked)
+    with reviews.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["site", "date", "comment"])
+        for text in unseen.texts:
+            date = datetime.date(2025, chance.randint(4, 6), chance.randint(1, 30))
+            writer.writerow([chance.choice(["Harbour", "Old Town"]), date, text])
+
+
+if __name__ == "__main__":
+    main()
