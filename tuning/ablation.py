@@ -3,6 +3,7 @@
     python tuning/ablation.py             # trains what the results file lacks, then reports
     python tuning/ablation.py --report    # only prints the tables and draws the plot
 
+It needs the "benchmarks" extra. Delete the results file after changing the recipe or the layers.
 Several processes can share one results file: give each its own --seeds.
 """
 

@@ -7,6 +7,7 @@ import ablation_plan as plan
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from scipy import stats
 
 Results = Mapping[plan.Experiment, Mapping[str, float]]
 
@@ -29,8 +30,6 @@ def tables(results: Results) -> str:
 
 def mean_and_margin(values: NDArray[np.float64]) -> tuple[float, float]:
     """The mean, and half the width of Student's 95% interval for it."""
-    from scipy import stats
-
     return values.mean(), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
 
 

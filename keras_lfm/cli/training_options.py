@@ -6,6 +6,8 @@ from pathlib import Path
 from keras_lfm.cli import data_options
 from keras_lfm.cli.inspect import short_summary
 from keras_lfm.data.examples import Examples
+from keras_lfm.data.label_sheet import read_label_sheet
+from keras_lfm.errors import Error
 from keras_lfm.messages import logger
 
 
@@ -30,9 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read(args: argparse.Namespace) -> tuple[Examples, Examples | None]:
     """The training examples, and the validation examples if there are any."""
-    examples = Examples.concatenate(
-        [data_options.read(source, args, split="train") for source in args.data]
-    )
+    examples = Examples.concatenate([_read_one(source, args) for source in args.data])
     validation = None
     if args.validation is not None:
         validation = data_options.read(args.validation, args, split="validation")
@@ -45,3 +45,13 @@ def select_devices(args: argparse.Namespace) -> None:
         from keras_lfm.models.devices import use_all_devices
 
         use_all_devices()
+
+
+def _read_one(source: str, args: argparse.Namespace) -> Examples:
+    try:
+        return data_options.read(source, args, split="train")
+    except Error:
+        # Flags that describe the user's own files do not fit a sheet from `suggest` among them.
+        if len(args.data) > 1 and (sheet := read_label_sheet(source)):
+            return sheet
+        raise

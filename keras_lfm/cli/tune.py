@@ -79,7 +79,7 @@ def _print_finalists(results: "Results", space: SearchSpace) -> None:
     for settings in sorted(results.finalists, key=results.mean_score, reverse=True):
         values = [f"{name}={getattr(settings, name)}" for name in (*_SEARCHED, *space.also)]
         seeds = ", ".join(f"{100 * run.score:.1f}" for run in results.finalists[settings])
-        note = " (the defaults)" if settings == results.trials[0].settings else ""
+        note = " (the defaults)" if settings == results.default else ""
         print(f"  {100 * results.mean_score(settings):.1f} ({seeds})  {' '.join(values)}{note}")
     print()
 

@@ -1,11 +1,16 @@
 """A sheet of texts and predictions for a person to correct, which `read_examples` reads back."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import BinaryIO
 
 from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import writing
+from keras_lfm.data.examples import Examples
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.reading import read_labelled
 from keras_lfm.data.table import Table
+from keras_lfm.errors import DataError
 
 _LABELS_FROM = 2  # after the row's number and the text
 _TEXT_WIDTH = 70
@@ -35,6 +40,18 @@ def write_label_sheet(table: Table, target: str) -> None:
     writing.check_fits(table, target)
     writer = _write_workbook if target.lower().endswith(".xlsx") else None
     writing.write_table(table, target, overwrite=False, writer=writer)
+
+
+def read_label_sheet(path: str) -> Examples | None:
+    """The examples in `path` if it is such a sheet: `row`, `text`, and nothing else but labels."""
+    try:
+        if Path(path).is_file():
+            examples, found = read_labelled(path, "train", ReadOptions())
+            if (found.get("text_column"), found.get("ignored_columns")) == ("text", ["row"]):
+                return examples
+    except (DataError, OSError):
+        pass
+    return None
 
 
 def _write_workbook(table: Table, file: BinaryIO) -> None:

@@ -15,6 +15,7 @@ from keras_lfm.messages import logger
 from keras_lfm.search.space import SearchSpace
 from keras_lfm.settings import Settings
 from keras_lfm.training.corpus import Corpus
+from keras_lfm.version import __version__
 
 FILE_NAME = "runs.jsonl"
 _START_AFRESH = "Choose another --out, or delete that folder to start afresh."
@@ -22,13 +23,17 @@ _START_AFRESH = "Choose another --out, or delete that folder to start afresh."
 
 @dataclass(frozen=True)
 class Run:
-    """One finished training. `is_trial` is false for a finalist's rerun."""
+    """One finished training. `is_trial` is false for a rerun; a failed one has no parameters."""
 
     settings: Settings
     score: float
     parameters: int
     seconds: float
     is_trial: bool = True
+
+    @property
+    def failed(self) -> bool:
+        return self.parameters == 0
 
 
 def identify(corpus: Corpus, base: Settings, space: SearchSpace, method: str) -> dict[str, str]:
@@ -42,6 +47,7 @@ def identify(corpus: Corpus, base: Settings, space: SearchSpace, method: str) ->
         "word vectors": (corpus.vocabulary.tokens, getattr(vectors, "shape", None)),
         "ranges": asdict(space),
         "method": method,
+        "release of keras-lfm": __version__,
     }
     return {
         name: hashlib.sha256(json.dumps(fact).encode()).hexdigest()[:16]
@@ -83,10 +89,9 @@ class Journal:
             if name in ("num_kernels", "num_chunks") or value != getattr(first, name)
         }
         logger.info(
-            "%s: micro-F1 %.1f in %.0f s with %s",
+            "%s: %s with %s",
             f"Trial {len(self.trials)}" if run.is_trial else "Rerun",
-            100 * run.score,
-            run.seconds,
+            "failed" if run.failed else f"micro-F1 {100 * run.score:.1f} in {run.seconds:.0f} s",
             ", ".join(f"{name}={value}" for name, value in values.items()),
         )
 

@@ -4,10 +4,13 @@ An oracle's own files are never read back, since a kill can tear them. A resumed
 new oracle from the same seed, which proposes the same trials and gets their scores at once.
 """
 
+import math
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import keras_tuner
+import numpy as np
 from keras_tuner import oracles
 
 from keras_lfm.search.journal import Journal, Run
@@ -20,6 +23,7 @@ OBJECTIVE = keras_tuner.Objective("score", "max")
 _RANDOM_TRIALS_FIRST = 6
 # The variance of one seed's score, as a share of that of all scores. KerasTuner assumes none.
 _NOISE = 0.3
+_CANDIDATES = 50
 
 
 class _Journaled(keras_tuner.Oracle):
@@ -71,16 +75,32 @@ class _Random(_Journaled, oracles.RandomSearchOracle):
 
 
 class _Hyperband(_Journaled, oracles.HyperbandOracle):
-    pass
+    def __init__(self, *arguments: Any, combinations: int, **options: Any) -> None:
+        self._combinations = combinations
+        super().__init__(*arguments, **options)
+
+    def _get_size(self, bracket_num: int, round_num: int) -> int:
+        # With too few values to fill its first round, it would stop without promoting any.
+        most = math.ceil(self._combinations / self.factor**round_num)
+        return min(super()._get_size(bracket_num, round_num), most)
 
 
 class _Bayesian(_Journaled, oracles.BayesianOptimizationOracle):
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         answer = super().populate_space(trial_id)
+        if answer["status"] != "RUNNING" or not self._duplicate(answer["values"]):
+            return answer
         # Among few values it would propose its favourite for ever.
-        if answer["status"] == "RUNNING" and self._duplicate(answer["values"]):
-            return self._random_populate_space()
-        return answer
+        draws = takewhile(bool, (self._random_values() for _ in range(_CANDIDATES)))
+        values = max(draws, key=self._promise, default=None)
+        return {"status": "RUNNING" if values else "STOPPED", "values": values}
+
+    def _promise(self, values: dict[str, Any]) -> float:
+        """The upper confidence bound. KerasTuner's Gaussian process predicts minus the score."""
+        space = self._nonfixed_space()
+        point = [entry.value_to_prob(values.get(entry.name, entry.default)) for entry in space]
+        mean, deviation = self.gpr.predict(np.array([point]), return_std=True)
+        return float(self.beta * deviation[0] - mean[0])
 
 
 def new_oracle(
@@ -90,7 +110,8 @@ def new_oracle(
     common = {"hyperparameters": hp, "seed": runner.base.seed + 1}
     ours = (plan, journal, runner.settings_for)
     if plan.method == "hyperband":
-        return _Hyperband(*ours, max_epochs=runner.full_epochs, **common)
+        count = runner.space.count(runner.base)
+        return _Hyperband(*ours, combinations=count, max_epochs=runner.full_epochs, **common)
     if plan.method == "bayesian":
         return _Bayesian(
             *ours, max_trials=None, num_initial_points=_RANDOM_TRIALS_FIRST, alpha=_NOISE, **common

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from keras_lfm.errors import ModelError
 from keras_lfm.search.journal import Run
 from keras_lfm.search.space import ON_REQUEST
 from keras_lfm.settings import Settings
@@ -20,11 +21,15 @@ SETTINGS_FILE = "best-settings.json"
 class Results:
     """The trials in the order of their finishing, and each finalist's runs, one for each seed.
 
-    The default settings come first in both.
+    The first finalist is the default settings.
     """
 
     trials: list[Run]
     finalists: dict[Settings, list[Run]]
+
+    @property
+    def default(self) -> Settings:
+        return next(iter(self.finalists))
 
     @property
     def best(self) -> Settings:
@@ -35,11 +40,22 @@ class Results:
         return statistics.fmean(run.score for run in self.finalists[finalist])
 
     def rows(self) -> list[dict[str, Any]]:
-        """A row for each trial, and for a finalist that Hyperband had only trained briefly."""
+        """A row for each trial that did not fail, and for each finalist's whole training."""
         first_runs = [runs[0] for runs in self.finalists.values()]
-        return [self._row(run) for run in dict.fromkeys([*self.trials, *first_runs])]
+        return [
+            self._row(run) for run in dict.fromkeys([*self.trials, *first_runs]) if not run.failed
+        ]
 
     def write(self, folder: Path) -> None:
+        try:
+            self._write(folder)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot write the search's results in {folder}: {error}. Close any program that "
+                "has them open, and run the same command again; no trial is repeated."
+            ) from error
+
+    def _write(self, folder: Path) -> None:
         from keras_lfm.search.heat_map import draw_heat_map
 
         settings = json.dumps(asdict(self.best), indent=2)
@@ -65,6 +81,6 @@ class Results:
             **{name: getattr(settings, name) for name in (*ON_REQUEST, "epochs")},
             "seeds": seeds,
             "mean_score": round(self.mean_score(settings) if seeds > 1 else run.score, 6),
-            "default": run == self.trials[0],
+            "default": settings == self.default,
             "chosen": settings == self.best,
         }

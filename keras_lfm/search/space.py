@@ -1,5 +1,6 @@
 """Which settings a search may try."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -66,6 +67,11 @@ class SearchSpace:
                 f"any of {self.num_kernels}. Give other values; 1 and 3 always do."
             )
         return valid
+
+    def count(self, base: Settings) -> int:
+        """How many different trials there can be."""
+        pairs = sum(map(len, self.chunks_by_kernels(base).values()))
+        return pairs * math.prod(len(ON_REQUEST[name]) for name in self.also)
 
     def draw(self, hp: "HyperParameters", base: Settings) -> Settings:
         """`base` with the values that `hp` holds. A new `hp` is told of this space on the way."""

@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 
 import keras_lfm
-from keras_lfm.cli.main import main
+from keras_lfm.cli import training_options
+from keras_lfm.cli.main import build_parser, main
 from keras_lfm.data import examples_from_dicts
 from tests.tiny import TINY, tiny_texts_and_labels
 
@@ -141,3 +142,25 @@ def test_a_round_of_labelling(saved_classifier, tmp_path, monkeypatch):
 
     assert main(["train", "earlier.csv", "to-label.xlsx", "--settings", "tiny.json"]) == 0
     assert keras_lfm.load("model").has_seen([*new, *texts]).all()
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("body,food\ntasty,positive\n", "--text-column body"),
+        ("text,a,b\ntasty,food,positive\n", "--aspect-column a --polarity-column b"),
+    ],
+)
+def test_flags_for_an_earlier_file_pass_over_the_sheet(tmp_path, monkeypatch, content, flags):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "earlier.csv").write_text(content)
+    (tmp_path / "sheet.csv").write_text("row,text,food\n7,bland,negative\n9,we came,nil\n")
+    (tmp_path / "other.csv").write_text("text,food\nbland,negative\n")
+
+    def read(name):
+        args = build_parser().parse_args(["train", "earlier.csv", name, *flags.split()])
+        return training_options.read(args)[0]
+
+    assert read("sheet.csv").labels.tolist() == [[1], [2], [0]]
+    with pytest.raises(keras_lfm.DataError, match="has no column"):
+        read("other.csv")

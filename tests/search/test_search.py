@@ -1,6 +1,7 @@
 """The search's logic, with a formula in the place of training."""
 
 import json
+import socket
 from dataclasses import replace
 
 import keras_tuner
@@ -53,7 +54,7 @@ def test_every_valid_pair_is_tried_once_and_no_other(tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_killed_search_resumes_to_the_same_end_without_repeats(tmp_path, method):
-    plan = {"method": method, "trials": None if method == "hyperband" else 9}
+    plan = {"method": method, "trials": None if method == "hyperband" else 8}
     whole, resumed = [], []
     expected = run_search(tmp_path / "whole", whole, **plan)
     for kill_at in (4, len(whole) - 1):
@@ -136,14 +137,41 @@ def test_two_searches_cannot_share_a_folder(tmp_path):
         run_search(tmp_path, [])
 
 
-def test_an_error_in_a_trial_ends_the_search(tmp_path):
+def test_a_failing_trial_is_left_out_and_not_repeated(tmp_path, capsys):
     def score(settings):
-        if settings != BASE:
-            raise SettingsError("Training diverged")
-        return 0.5
+        if settings.num_kernels == 20:
+            raise MemoryError("too large")
+        return peaked(settings)
 
-    with pytest.raises(SettingsError, match="diverged"):
-        run_search(tmp_path, [], score=score)
+    results = run_search(tmp_path, [], score=score, trials=100)
+    assert "A trial failed: MemoryError: too large" in capsys.readouterr().err
+    assert {row["num_kernels"] for row in results.rows()} == {4, 8, 10}
+    assert run_search(tmp_path, [], kill_at=0, trials=100) == results
+
+
+def test_hyperband_goes_through_its_rounds_with_few_values(tmp_path):
+    space = SearchSpace(num_kernels=[20], num_chunks=range(1, 6))
+    results = run_search(tmp_path, [], runner={"space": space}, method="hyperband")
+    assert [run.settings.epochs for run in results.trials[1:]] == [1] * 5 + [3] * 2 + [9]
+    assert pair(results.trials[-1].settings) == (20, 4)
+
+
+def test_bayesian_search_learns_where_to_look(tmp_path):
+    space = SearchSpace(num_kernels=range(20, 121, 20), num_chunks=range(1, 7))
+    results = run_search(tmp_path, [], runner={"space": space}, method="bayesian", trials=11)
+    # By chance, a third of the trials would have one of the two best values of Kn.
+    assert all(run.settings.num_kernels <= 40 for run in results.trials[-4:])
+
+
+def test_a_chief_needs_no_workers_once_the_trials_are_done(tmp_path, monkeypatch):
+    expected = run_search(tmp_path, [], trials=3)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setenv("KERASTUNER_ORACLE_IP", "127.0.0.1")
+        monkeypatch.setenv("KERASTUNER_ORACLE_PORT", str(taken.getsockname()[1]))
+        monkeypatch.setenv("KERASTUNER_TUNER_ID", "chief")
+        assert run_search(tmp_path, [], trials=3) == expected
+        with pytest.raises(SettingsError, match="Cannot listen at"):
+            run_search(tmp_path, [], trials=4)
 
 
 def test_the_files_say_what_was_found(tmp_path):
