@@ -2,16 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-tensorflow test-jax test-torch
 
 demo: $(VENV)/.plain
 	$(BIN)/python examples/train.py
 
 # Keras takes its backend once in a process, so each backend gets a run of its own.
 test: lint
-	KERAS_BACKEND=tensorflow $(BIN)/pytest
-	KERAS_BACKEND=jax $(BIN)/pytest -m backend
-	KERAS_BACKEND=torch $(BIN)/pytest -m backend
+	$(MAKE) -j2 test-tensorflow test-jax test-torch
+
+test-tensorflow: $(VENV)/.dev
+	KERAS_BACKEND=tensorflow $(BIN)/pytest -q
+
+test-jax test-torch: test-%: $(VENV)/.dev
+	KERAS_BACKEND=$* $(BIN)/pytest -q -m backend
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

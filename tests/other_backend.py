@@ -9,6 +9,7 @@ import numpy as np
 
 import keras_lfm
 from keras_lfm.cli.main import main
+from tests.maths import randomize
 from tests.tiny import TINY
 
 IDS = np.array([[5, 9, 2, 7], [4, 0, 0, 0]], "int32")
@@ -24,6 +25,7 @@ def save_networks(folder):
     answers = {}
     for index, settings in enumerate(NETWORKS):
         model = keras_lfm.build_model(10, 2, num_kernels=4, embedding_dim=6, **settings)
+        randomize(model, IDS)
         path = str(folder / f"{keras.config.backend()}-{index}.keras")
         model.save(path)
         answers[path] = model.predict_on_batch(IDS).tolist()

@@ -60,7 +60,8 @@ def test_the_manual_lists_every_setting_with_its_default():
     "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
 )
 def test_links_within_the_manual_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:

@@ -11,9 +11,10 @@ def untrained(classifier, tokenizer=None, **settings):
     tokenizer = tokenizer or classifier.tokenizer
     settings = {"num_kernels": 4, "num_chunks": 2, "embedding_dim": 8, **settings}
     model = keras_lfm.build_model(tokenizer.size, 3, seed=0, **settings)
-    # Larger word vectors than the first ones, so that texts differ by far more than the tolerance.
-    embedding = model.get_layer("embedding")
-    embedding.set_weights([10 * embedding.get_weights()[0]])
+    # Larger weights than the first ones, so that texts differ by far more than the tolerance.
+    for weight in model.trainable_weights:
+        if len(weight.shape) > 1:
+            weight.assign((10 if weight.name == "embeddings" else 4) * weight.numpy())
     metadata = replace(
         classifier._trained.metadata, aspects=("food", "décor", "値段"), thresholds=(0.2, 0.3, 0.5)
     )

@@ -122,9 +122,10 @@ def test_keras_own_export_works(tmp_path):
     import tensorflow as tf
 
     model = small()
+    randomize(model, IDS)
     model.export(tmp_path / "export", verbose=False)
-    served = tf.saved_model.load(tmp_path / "export").serve(IDS)
-    assert_allclose(served, run(model, IDS), atol=1e-5)
+    exported = tf.saved_model.load(tmp_path / "export")
+    assert_allclose(exported.serve(IDS), run(model, IDS), atol=1e-5)
 
 
 def test_a_compiled_model_reloads_and_trains_on(tmp_path):
