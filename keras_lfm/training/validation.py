@@ -63,10 +63,17 @@ class KeepBestEpoch(keras.callbacks.Callback):
             self.best = checkpoint
 
     def restore_best(self) -> None:
-        for variable, value in zip(self.model.trainable_weights, self.best.weights, strict=True):
+        self._assign(self.best.weights)
+
+    def _assign(self, weights: Sequence[NDArray[np.float32]]) -> None:
+        for variable, value in zip(self.model.trainable_weights, weights, strict=True):
             variable.assign(value)
 
     def _checkpoint(self, epoch: int) -> Checkpoint:
+        weights = [variable.numpy() for variable in self.model.trainable_weights]
+        # After the last epoch JAX holds these and the optimizer's averages in the same buffers.
+        # Predicting uses those up, and a user's checkpoint callback could no longer save.
+        self._assign(weights)
         probabilities = predict_ids(self.model, self._sequences)
         if not np.isfinite(probabilities).all():
             raise SettingsError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
@@ -74,7 +81,7 @@ class KeepBestEpoch(keras.callbacks.Callback):
         threshold = choose_threshold(probabilities, gold)
         return Checkpoint(
             epoch,
-            [variable.numpy() for variable in self.model.trainable_weights],
+            weights,
             threshold,
             score(self._examples.labels, decide(probabilities, threshold), self._examples.aspects),
             _cross_entropy(probabilities, gold),

@@ -2,6 +2,7 @@ import copy
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +19,9 @@ def phrases_of(explanation):
 
 
 @pytest.mark.backend
-def test_the_verdicts_are_those_of_predict_and_each_has_its_own_word(classifier):
+def test_the_verdicts_are_those_of_predict_and_each_has_its_own_word():
+    # Stored weights, since which words a tiny training leans on differs by backend.
+    classifier = keras_lfm.load(Path(__file__).parents[1] / "storage/formats/1/classifier")
     explanations = classifier.explain(iter(TEXTS))
     assert [each.text for each in explanations] == TEXTS
     assert [

@@ -13,7 +13,7 @@ def untrained(classifier, tokenizer=None, **settings):
     model = keras_lfm.build_model(tokenizer.size, 3, seed=0, **settings)
     # Larger weights than the first ones, so that texts differ by far more than the tolerance.
     for weight in model.trainable_weights:
-        if len(weight.shape) > 1:
+        if "bias" not in weight.name:
             weight.assign((10 if weight.name == "embeddings" else 4) * weight.numpy())
     metadata = replace(
         classifier._trained.metadata, aspects=("food", "décor", "値段"), thresholds=(0.2, 0.3, 0.5)
