@@ -92,6 +92,7 @@ class AspectClassifier:
         from keras_lfm.training.fit import fit_corpus
 
         self._state = fit_corpus(corpus, self.settings, callbacks=callbacks or (), verbose=verbose)
+        self._explainer = None
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:

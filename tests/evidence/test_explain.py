@@ -105,3 +105,11 @@ def test_the_records_need_no_keras():
         "import sys; from keras_lfm.evidence import Explanation; assert 'keras' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_it_follows_a_new_fit(saved_classifier):
+    classifier = keras_lfm.load(saved_classifier)
+    assert "food" in classifier.explain(TEXTS)[0].aspects
+    texts = [f"cheap {number}" for number in range(9)]
+    classifier.fit(texts, [{"price": "positive"}] * 9, verbose=False)
+    assert list(classifier.explain(texts)[0].aspects) == ["price"]
