@@ -16,11 +16,13 @@ from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
 from keras_lfm.evidence import Explanation
+from keras_lfm.loaded import PRECISIONS, Loaded
 from keras_lfm.metrics import Scores, decide, score
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import Trained, load_folder, save_folder
+from keras_lfm.storage.folder import Saved, Trained, read_folder, save_folder
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.inputs import as_texts
+from keras_lfm.text.tokenizer import Ids
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.split import align
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     import keras
 
     from keras_lfm.evidence.explainer import Explainer
+    from keras_lfm.scoring.scorer import Scorer
 
 Verdicts = Mapping[str, str]
 
@@ -49,7 +52,7 @@ class AspectClassifier:
         if not isinstance(settings, Settings | None):
             raise SettingsError(f"settings must be a keras_lfm.Settings. Received: {settings!r}")
         self.settings = Settings.from_mapping({**asdict(settings or Settings()), **changes})
-        self._state: Trained | None = None
+        self._state: Trained | Loaded | None = None
         self._explainer: Explainer | None = None
         # On JAX, Keras takes a model's weights away while it predicts.
         self._predicting = threading.Lock()
@@ -97,30 +100,41 @@ class AspectClassifier:
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
         """For each text, the aspects that it mentions and their polarities."""
-        aspects = self.aspects
-        return [
-            {name: CLASSES[label] for name, label in zip(aspects, row, strict=True) if label != NIL}
-            for row in decide(self.predict_proba(texts), self.thresholds).tolist()
-        ]
+        aspects, labels = self.aspects, decide(self.predict_proba(texts), self.thresholds)
+        verdicts: list[dict[str, str]] = [{} for _ in range(len(labels))]
+        # Most cells are nil, and visiting them would take as long as scoring.
+        rows, columns = np.nonzero(labels != NIL)
+        mentions = zip(rows.tolist(), columns.tolist(), labels[rows, columns].tolist(), strict=True)
+        for row, column, label in mentions:
+            verdicts[row][aspects[column]] = CLASSES[label]
+        return verdicts
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Probabilities of shape (texts, aspects, 4): nil, positive, negative, neutral."""
-        sequences = self.tokenizer.encode(texts)
+        texts = as_texts(texts)
+        if scorer := self._scorer:
+            return scorer.score_texts(texts)
+        return self._predict_ids(self.tokenizer.encode(texts))
+
+    def _predict_ids(self, sequences: Sequence[Ids]) -> NDArray[np.float32]:
+        if scorer := self._scorer:
+            return scorer.score_ids(sequences)
 
         from keras_lfm.models.inference import predict_ids
 
         with self._predicting:
-            return predict_ids(self.model, sequences)
+            return predict_ids(self._trained.model, sequences)
 
     def explain(self, texts: Iterable[str]) -> list[Explanation]:
         """For each text, the verdicts of `predict` with the phrases that decided them."""
         texts = as_texts(texts)
+        probabilities = self.predict_proba(texts)
 
         from keras_lfm.evidence.explainer import Explainer
 
         with self._predicting:
             self._explainer = self._explainer or Explainer(self._trained)
-            return self._explainer.explain(texts)
+            return self._explainer.explain(texts, probabilities)
 
     def suggest(self, texts: Iterable[str], n: int = 200) -> list[int]:
         """The indices of the `n` texts most worth labelling next, the most useful first.
@@ -132,8 +146,9 @@ class AspectClassifier:
 
         from keras_lfm.suggestions import suggest
 
+        scorer = self._scorer
         with self._predicting:
-            return suggest(self._trained, texts, n)
+            return suggest(self._trained, texts, n, scorer.score_ids if scorer else None)
 
     def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
         """Score on labelled data, given as to `fit`. A dataset's name means its test split."""
@@ -143,7 +158,7 @@ class AspectClassifier:
 
     def has_seen(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         """For each text, whether `fit` trained or validated on it, in any case or spacing."""
-        return np.isin(fingerprint(as_texts(texts)), self._trained.fingerprints)
+        return np.isin(fingerprint(as_texts(texts)), self._parts.fingerprints)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write one movable folder. It replaces only a folder that is itself a saved classifier."""
@@ -157,46 +172,74 @@ class AspectClassifier:
 
     @property
     def aspects(self) -> tuple[str, ...]:
-        return self._trained.metadata.aspects
+        return self._parts.metadata.aspects
 
     @property
     def thresholds(self) -> tuple[float, ...]:
         """For each aspect, what 1 - P(nil) must reach for it to count as mentioned."""
-        return self._trained.metadata.thresholds
+        return self._parts.metadata.thresholds
 
     @property
     def validation_scores(self) -> Scores:
         """The scores that chose the epoch and the thresholds, and so a little optimistic."""
-        return self._trained.metadata.validation_scores
+        return self._parts.metadata.validation_scores
 
     @property
     def model(self) -> "keras.Model":
-        """The compiled network, from the ids of `tokenizer` to probabilities."""
-        return self._trained.model
+        """The compiled network, from the ids of `tokenizer` to probabilities.
+
+        Whoever has it may change its weights, so from now on predictions run on Keras.
+        """
+        model = self._trained.model
+        if isinstance(self._state, Loaded):
+            self._state.retire_scorer()
+        return model
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self._trained.tokenizer
+        return self._parts.tokenizer
+
+    @property
+    def _scorer(self) -> "Scorer | None":
+        return self._state.scorer() if isinstance(self._state, Loaded) else None
 
     @property
     def _trained(self) -> Trained:
-        if self._state is None:
+        """With the network in Keras, for reading only: `model` is the way to change it."""
+        return self._state.trained() if isinstance(self._state, Loaded) else self._fitted
+
+    @property
+    def _parts(self) -> Trained | Saved:
+        """For all but the network, which would import Keras."""
+        return self._state.saved if isinstance(self._state, Loaded) else self._fitted
+
+    @property
+    def _fitted(self) -> Trained:
+        if not isinstance(self._state, Trained):
             raise ModelError("This classifier is not trained. Call `fit`, or use `keras_lfm.load`.")
         return self._state
 
 
-def load(folder: str | os.PathLike[str], *, precision: str = "auto") -> AspectClassifier:
+def load(
+    folder: str | os.PathLike[str], *, precision: str = "auto", threads: int | None = None
+) -> AspectClassifier:
     """Open a saved classifier, on any backend and without a network.
+
+    It predicts with the fast scorer, which needs no Keras, if that covers the network.
 
     Args:
         folder: What `save` or `keras-lfm train` wrote.
         precision: "exact" rules out a quantised scorer. "auto" allows one, and is exact too
             while predictions run on Keras.
+        threads: The most threads that one call of the fast scorer uses. By default, one for each
+            core that the process may use.
     """
-    check_choice("precision", precision, ("auto", "exact"))
-    trained = load_folder(Path(folder).expanduser())
-    classifier = AspectClassifier(trained.metadata.settings)
-    classifier._state = trained
+    check_choice("precision", precision, PRECISIONS)
+    if threads is not None:
+        check_integer("threads", threads)
+    saved = read_folder(Path(folder).expanduser())
+    classifier = AspectClassifier(saved.metadata.settings)
+    classifier._state = Loaded(saved, precision, threads)
     return classifier
 
 

@@ -1,6 +1,6 @@
 """Which texts to label next: those that the model is unsure of, and that differ from each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.evidence.weights import read_ngrams
 from keras_lfm.models.inference import predict_ids
 from keras_lfm.storage.folder import Trained
+from keras_lfm.text.tokenizer import Ids
 
 Floats = NDArray[np.float32]
 
@@ -16,8 +17,13 @@ Floats = NDArray[np.float32]
 _SHORTLIST_FACTOR = 10
 
 
-def suggest(trained: Trained, texts: Sequence[str], count: int) -> list[int]:
-    """Up to `count` indices into `texts`, the most useful first."""
+def suggest(
+    trained: Trained,
+    texts: Sequence[str],
+    count: int,
+    score: Callable[[Sequence[Ids]], Floats] | None = None,
+) -> list[int]:
+    """Up to `count` indices into `texts`, the most useful first. `score` stands in for Keras."""
     prints, first = np.unique(fingerprint(texts), return_index=True)
     unseen = np.sort(first[~np.isin(prints, trained.fingerprints)]).tolist()
     encoded = zip(unseen, trained.tokenizer.encode(texts[index] for index in unseen), strict=True)
@@ -25,7 +31,8 @@ def suggest(trained: Trained, texts: Sequence[str], count: int) -> list[int]:
     if not candidates:
         return []
 
-    doubt = entropy(predict_ids(trained.model, list(candidates.values())))
+    sequences = list(candidates.values())
+    doubt = entropy(score(sequences) if score else predict_ids(trained.model, sequences))
     most_doubtful = np.argsort(-doubt, kind="stable")[: _SHORTLIST_FACTOR * count]
     shortlist = np.array(list(candidates))[most_doubtful].tolist()
     words = trained.tokenizer.locate(texts[index] for index in shortlist)

@@ -35,12 +35,16 @@ class Explainer:
             outputs["chunk_weights"] = chunk_weights_model(model).output
         self._blocks = keras.Model(model.get_layer("dropout").input, outputs)
 
-    def explain(self, texts: Sequence[str]) -> list[Explanation]:
+    def explain(
+        self, texts: Sequence[str], probabilities: Floats | None = None
+    ) -> list[Explanation]:
+        """Given the `probabilities` of `predict`, it cannot disagree with that on a verdict."""
         if not texts:
             return []
         metadata = self._trained.metadata
         words = self._trained.tokenizer.locate(texts)
-        probabilities = predict_ids(self._trained.model, [text.ids for text in words])
+        if probabilities is None:
+            probabilities = predict_ids(self._trained.model, [text.ids for text in words])
         verdicts = decide(probabilities, metadata.thresholds)
         # Read at each call, since the model may have been trained further.
         ngrams, head = read_ngrams(self._trained.model), read_head(self._trained.model)

@@ -31,12 +31,10 @@ class ClassifierServable:
         return predictions
 
     def predict_ids(self, sequences: Sequence[Ids]) -> list[Prediction]:
-        from keras_lfm.models.inference import predict_ids
-
         # JAX would answer an id past the vocabulary with NaN.
         if np.concatenate(sequences).max(initial=0) >= self._classifier.tokenizer.size:
             raise unknown_id_error()
-        return self._decide(predict_ids(self._classifier.model, sequences))
+        return self._decide(self._classifier._predict_ids(sequences))
 
     def tokenize(self, texts: Sequence[str]) -> list[Ids]:
         return self._classifier.tokenizer.encode(texts)

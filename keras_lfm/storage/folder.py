@@ -1,13 +1,21 @@
 """Writing and opening a classifier's folder."""
 
+import io
+import json
+import tempfile
+import zipfile
 import zlib
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
 
 from keras_lfm.data.fingerprints import FINGERPRINT_DTYPE, Fingerprints
+from keras_lfm.errors import ModelError
 from keras_lfm.storage.metadata import Metadata, damaged, read_metadata, write_metadata
 from keras_lfm.storage.replace import replacing
 from keras_lfm.text import Tokenizer
@@ -32,6 +40,53 @@ class Trained:
     fingerprints: Fingerprints
 
 
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """A folder's content, read without Keras. It is all in memory, so the folder may go away.
+
+    Attributes:
+        folder: Where it was read from.
+        archive: The bytes of model.keras.
+        weights: The arrays of weights.safetensors.
+    """
+
+    folder: Path
+    archive: bytes = field(repr=False)
+    weights: dict[str, NDArray[Any]] = field(repr=False)
+    tokenizer: Tokenizer
+    metadata: Metadata
+    fingerprints: Fingerprints
+
+    def layers(self) -> list[dict[str, Any]]:
+        """Keras's description of each layer. Unlike metadata.json, nobody can have edited it."""
+        with zipfile.ZipFile(io.BytesIO(self.archive)) as archive:
+            return list(json.loads(archive.read("config.json"))["config"]["layers"])
+
+    def open_in_keras(self) -> Trained:
+        return Trained(self._open_network(), self.tokenizer, self.metadata, self.fingerprints)
+
+    def _open_network(self) -> "keras.Model":
+        from keras_lfm.storage.network import load_network
+
+        # Keras opens only a path. The original needs no writable disk, if it is still the same.
+        original = self.folder / MODEL_FILE
+        with suppress(OSError, ModelError):
+            if original.read_bytes() == self.archive:
+                model = load_network(original)
+                if original.read_bytes() == self.archive:
+                    return model
+        try:
+            with tempfile.TemporaryDirectory(prefix="keras-lfm-") as scratch:
+                copy = Path(scratch, MODEL_FILE)
+                copy.write_bytes(self.archive)
+                return load_network(copy, shown_as=original)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot write a temporary copy of {original} for Keras: {error}. Free some "
+                "space, or set TMPDIR to another folder."
+            ) from error
+
+
 def save_folder(trained: Trained, folder: Path) -> None:
     import keras
 
@@ -42,34 +97,40 @@ def save_folder(trained: Trained, folder: Path) -> None:
         save_weights(trained.model, staged / WEIGHTS_FILE)
         (staged / TOKENIZER_FILE).write_text(trained.tokenizer.to_json(), encoding="utf-8")
         (staged / FINGERPRINTS_FILE).write_bytes(trained.fingerprints.tobytes())
-        checksums = {name: _checksum(staged / name) for name in _CHECKED_FILES}
+        checksums = {name: _checksum((staged / name).read_bytes()) for name in _CHECKED_FILES}
         write_metadata(staged, trained.metadata, checksums, keras.config.backend())
 
 
 def load_folder(folder: Path) -> Trained:
+    return read_folder(folder).open_in_keras()
+
+
+def read_folder(folder: Path) -> Saved:
     metadata, checksums = read_metadata(folder)
-    for name in _CHECKED_FILES:
+
+    def read(name: str) -> bytes:
         try:
-            checksum = _checksum(folder / name)
+            content = (folder / name).read_bytes()
         except OSError as error:
             raise damaged(folder, f"{name} cannot be read ({error.strerror})") from error
-        if checksum != checksums.get(name):
+        if _checksum(content) != checksums.get(name):
             raise damaged(folder, f"{name} has changed since it was saved")
-    tokenizer = Tokenizer.from_json((folder / TOKENIZER_FILE).read_text(encoding="utf-8"))
-    fingerprints = np.fromfile(folder / FINGERPRINTS_FILE, FINGERPRINT_DTYPE)
+        return content
 
-    from keras_lfm.storage.network import load_network
-
-    model = load_network(folder / MODEL_FILE)
-    if (outputs := model.output_shape[1]) != len(metadata.aspects):
+    # First, so that the file's bytes are freed before the other large file is read.
+    weights = safetensors.numpy.load(read(WEIGHTS_FILE))
+    if (outputs := len(weights["head.bias"])) != len(metadata.aspects):
         raise damaged(folder, f"it names {len(metadata.aspects)} aspects and predicts {outputs}")
-    return Trained(model, tokenizer, metadata, fingerprints)
+    return Saved(
+        folder=folder.absolute(),
+        archive=read(MODEL_FILE),
+        weights=weights,
+        tokenizer=Tokenizer.from_json(read(TOKENIZER_FILE).decode()),
+        metadata=metadata,
+        fingerprints=np.frombuffer(read(FINGERPRINTS_FILE), FINGERPRINT_DTYPE),
+    )
 
 
-def _checksum(path: Path) -> str:
+def _checksum(content: bytes) -> str:
     """CRC-32 finds accidents, which is all that is asked, several times faster than SHA-256."""
-    crc = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            crc = zlib.crc32(block, crc)
-    return f"crc32:{crc:08x}"
+    return f"crc32:{zlib.crc32(content):08x}"

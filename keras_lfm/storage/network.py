@@ -20,14 +20,14 @@ def save_network(model: keras.Model, path: Path) -> None:
 
 
 @without_tensorflow_probe()
-def load_network(path: Path) -> keras.Model:
+def load_network(path: Path, shown_as: Path | None = None) -> keras.Model:
     try:
         # Absolute, or Keras would take a name such as "hf://x" for an address.
         model = keras.saving.load_model(path.absolute(), compile=False)
     except (OSError, TypeError, ValueError) as error:
         raise ModelError(
-            f"Keras {keras.__version__} cannot open {path} ({error!s:.300}). Install the version "
-            "that metadata.json names, or a newer one."
+            f"Keras {keras.__version__} cannot open {shown_as or path} ({error!s:.300}). "
+            "Install the version that metadata.json names, or a newer one."
         ) from error
     return compile_model(model)
 

@@ -1,0 +1,4 @@
+"""Predictions without Keras: the fast scorer, big files and Spark.
+
+Importing this package imports none of its modules, since each has heavy imports of its own.
+"""
