@@ -18,7 +18,7 @@ class Loaded:
         self.saved = saved
         self._precision = precision
         self._threads = threads
-        self._may_score = False
+        self._may_score = True
         self._scorer: Scorer | None = None
         self._trained: Trained | None = None
         self._opening = threading.Lock()

@@ -9,6 +9,8 @@ from tests.tiny import TINY, tiny_examples
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Compiling takes far longer than running a tiny model.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+# Not the user's cache. It outlasts the run, so that the scorer's kernels are compiled only once.
+os.environ["KERAS_LFM_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" / "keras-lfm")
 
 
 @pytest.fixture(scope="session")

@@ -50,9 +50,11 @@ class WordSplitter:
     def pre_tokenizer(self) -> pre_tokenizers.PreTokenizer:
         return pre_tokenizers.BertPreTokenizer()
 
+    def normalize(self, text: str) -> str:
+        return str(self.normalizer.normalize_str(_SURROGATES.sub("", text)))
+
     def __call__(self, text: str) -> list[str]:
-        normalized = self.normalizer.normalize_str(_SURROGATES.sub("", text))
-        return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(normalized)]
+        return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(self.normalize(text))]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,82 @@
+"""Any stack of blocks, step by step as the layers do it, in float32 and with compiled products."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.scoring.activations import ACTIVATIONS, sigmoid
+from keras_lfm.scoring.kernels.arrays import Floats, round_up
+from keras_lfm.scoring.kernels.products import Dense
+from keras_lfm.scoring.network import Block
+
+
+class GeneralBlocks:
+    """Takes rows that start with v, and writes the last block's result over it."""
+
+    def __init__(self, blocks: Sequence[Block], num_features: int) -> None:
+        self.width = round_up(num_features)
+        self._num_features = num_features
+        self._blocks = [_GeneralBlock(block) for block in blocks]
+
+    def fold(self, head: NDArray[Any]) -> NDArray[Any]:
+        return head
+
+    def __call__(self, rows: Floats) -> None:
+        features = rows[:, : self._num_features]
+        for block in self._blocks:
+            features += block.update(features)
+
+
+class _GeneralBlock:
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self._project = Dense(block.views) if block.views.ndim == 2 else None
+        self._bilinear = None if block.bilinear is None else Dense(block.bilinear)
+        self._basis = [] if block.basis is None else [Dense(basis) for basis in block.basis]
+        self._merge = [Dense(each) for each in block.merge.reshape(-1, *block.merge.shape[-2:])]
+
+    def update(self, features: Floats) -> Floats:
+        """What the block adds to v."""
+        block = self._block
+        views = self._project(features) if self._project else features.take(block.views, axis=1)
+        chunks = views.reshape(len(views), 3, block.num_chunks, block.chunk_size)
+        weights, values = self._relate(chunks[:, 0], chunks[:, 1]), chunks[:, 2]
+        if block.pairing == "matched":
+            encodings = weights[:, :, None] * values
+        else:
+            encodings = np.einsum("bij,bjd->bid", weights, values)
+
+        # One chunk at a time, since all their decodings together are C times as large as v.
+        activate = ACTIVATIONS[block.activation]
+        pieces = (
+            activate(self._basis[chunk](encoding) if self._basis else encoding)
+            for chunk, encoding in enumerate(encodings.swapaxes(0, 1))
+        )
+        if block.merge.ndim == 3:
+            return np.hstack([merge(e) for merge, e in zip(self._merge, pieces, strict=True)])
+        return self._merge[0](sum(pieces, next(pieces)) if self._basis else np.hstack([*pieces]))
+
+    def _relate(self, support_a: Floats, support_b: Floats) -> Floats:
+        block = self._block
+        if self._bilinear:
+            flat = support_a.reshape(-1, block.chunk_size)
+            support_a = self._bilinear(flat).reshape(support_a.shape)
+        if block.relation == "cosine":
+            support_a, support_b = _unit_length(support_a), _unit_length(support_b)
+        equation = "bid,bid->bi" if block.pairing == "matched" else "bid,bjd->bij"
+        scores = np.einsum(equation, support_a, support_b)
+
+        if block.relation == "bilinear":
+            odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+            return odds / odds.sum(axis=-1, keepdims=True)
+        if block.relation != "cosine":
+            scores = scores / block.chunk_size**0.5
+        if block.relation == "sigmoid":
+            scores = sigmoid(scores)
+        return scores if block.pairing == "matched" else scores / block.num_chunks
+
+
+def _unit_length(vectors: Floats) -> Floats:
+    return vectors / np.sqrt(np.maximum(np.square(vectors).sum(axis=-1, keepdims=True), 1e-12))

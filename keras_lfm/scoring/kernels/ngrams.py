@@ -1,0 +1,179 @@
+"""From token ids to pooled n-gram features, and to what each aspect reads by attention.
+
+An aspect's attention score and its three read-outs are all linear in a position's features. So
+one product gives them for every position, and the D-wide contexts are never formed.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.scoring.kernels.arrays import Floats, aligned_zeros, round_up
+from keras_lfm.scoring.kernels.compiler import Kernel, helper
+from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply, pack
+from keras_lfm.scoring.kernels.simd import (
+    FLOAT_LANES,
+    exp,
+    fill,
+    lanes,
+    load,
+    load_floats,
+    maximum,
+    multiply_add,
+    prefetch,
+    store,
+    zeros,
+)
+from keras_lfm.scoring.kernels.table import LARGEST_FEATURE, Table
+from keras_lfm.text.tokenizer import Ids
+
+Offsets = NDArray[np.int64]
+"""(texts + 1,): where each text starts in one long array, and where the last one ends."""
+
+POLARITIES = 3
+
+_TOKENS_AHEAD = 4
+
+
+class NGramReader:
+    """`NGramConv`, and the attention of `AspectHead`.
+
+    Args:
+        table: The embedding and the convolutions.
+        attention: (D, 4, M), the queries and then the three read-outs; or `None`.
+        num_aspects: M.
+    """
+
+    def __init__(self, table: Table, attention: NDArray[Any] | None, num_aspects: int) -> None:
+        self._table = table
+        self._num_aspects = num_aspects
+        weights = np.zeros((1, 0)) if attention is None else attention.reshape(len(attention), -1)
+        weights = weights * table.steps[: len(weights), None]
+        self._attention = pack(weights, _steps(weights) if table.rows.dtype == np.int16 else None)
+
+    def read(self, ids: Ids, offsets: Offsets, pooled: Floats) -> Floats:
+        """Write v at the start of each row of `pooled`, and return attention's logits.
+
+        They have the shape (texts, 3, M in whole vectors).
+        """
+        table, aspects = self._table, round_up(self._num_aspects, FLOAT_LANES)
+        logits = np.zeros((len(pooled), POLARITIES, aspects), np.float32)
+        features = aligned_zeros((TILE + 1, len(table.steps)), table.rows.dtype)
+        # The last vector of aspects reads past the last column.
+        products = np.zeros((TILE, len(self._attention.scales) + FLOAT_LANES), np.float32)
+        softmax = np.zeros((2, aspects), np.float32)
+        arguments = (ids, offsets, self._attention, self._num_aspects, features, products, softmax)
+        _read(*table, *arguments, pooled, logits)
+        return logits
+
+
+def _steps(weights: NDArray[Any]) -> NDArray[Any]:
+    """The finest for which weights fit int16, and no features can overflow an int32 sum."""
+    # Features are never negative, and rounding at most doubles a weight.
+    one_sign = np.maximum(weights.clip(min=0).sum(axis=0), -weights.clip(max=0).sum(axis=0))
+    room = (2**31 - 1) / LARGEST_FEATURE
+    room = max(room - len(weights) / 2, room / 2)
+    return np.maximum(abs(weights).max(axis=0) / 32_000, one_sign / room * 1.001)
+
+
+@Kernel
+def _read(
+    rows: NDArray[Any],
+    steps: Floats,
+    start_of_4: int,
+    start_of_5: int,
+    ids: Ids,
+    offsets: Offsets,
+    attention: Matrix,
+    num_aspects: int,
+    features: NDArray[Any],
+    products: Floats,
+    softmax: Floats,
+    pooled: Floats,
+    logits: Floats,
+) -> None:
+    width, highest = len(steps), features[TILE]
+    for text in range(len(pooled)):
+        start, end = offsets[text], offsets[text + 1]
+        for column in range(0, width, lanes(rows)):
+            store(highest, column, zeros(rows))
+        for aspect in range(0, num_aspects, FLOAT_LANES):
+            store(softmax[0], aspect, fill(-3e38))
+            store(softmax[1], aspect, fill(0))
+
+        count = 0
+        for at in range(start, end):
+            if at + _TOKENS_AHEAD < len(ids):
+                ahead = rows[ids[at + _TOKENS_AHEAD]]
+                for column in range(0, len(ahead), 2 * lanes(rows)):
+                    prefetch(ahead, column)
+            if ids[at]:
+                # Padding's row is all zeros, and stands in beyond both ends.
+                window = (
+                    rows[ids[at - 2] if at - 2 >= start else 0],
+                    rows[ids[at - 1] if at - 1 >= start else 0],
+                    rows[ids[at]],
+                    rows[ids[at + 1] if at + 1 < end else 0],
+                    rows[ids[at + 2] if at + 2 < end else 0],
+                )
+                _convolve(window, start_of_4, start_of_5, features[count], highest)
+                count += 1
+            if count == TILE or (count and at == end - 1):
+                if len(attention.scales):
+                    multiply(features, count, attention, products)
+                    _attend(products, count, num_aspects, softmax, logits[text])
+                count = 0
+
+        for column in range(0, width, FLOAT_LANES):
+            store(pooled[text], column, load_floats(highest, column) * load(steps, column))
+        for aspect in range(0, num_aspects, FLOAT_LANES):
+            # The best position weighs 1, so only a text without any has a smaller sum.
+            weight = maximum(load(softmax[1], aspect), fill(1))
+            for polarity in range(POLARITIES):
+                own = logits[text, polarity]
+                store(own, aspect, load(own, aspect) / weight)
+
+
+@helper
+def _convolve(
+    window: Any, start_of_4: int, start_of_5: int, features: NDArray[Any], highest: NDArray[Any]
+) -> None:
+    """One position's features from the table rows of the five tokens around it."""
+    second_before, before, own, after, second_after = window
+    width = len(features)
+    for column in range(0, width, lanes(features)):
+        sums = load(before, column) + load(own, width + column) + load(after, 2 * width + column)
+        if column >= start_of_4:
+            sums = sums + load(second_after, 3 * width - start_of_4 + column)
+        if column >= start_of_5:
+            sums = sums + load(second_before, 4 * width - start_of_4 - start_of_5 + column)
+        sums = maximum(sums, zeros(features))
+        store(features, column, sums)
+        store(highest, column, maximum(sums, load(highest, column)))
+
+
+@helper
+def _attend(products: Floats, count: int, num_aspects: int, softmax: Floats, sums: Floats) -> None:
+    """Add `count` positions to a running softmax, so that a long text needs no more memory.
+
+    `softmax` holds each aspect's best score so far, and its sum of weights relative to that.
+    """
+    for aspect in range(0, num_aspects, FLOAT_LANES):
+        best = earlier_best = load(softmax[0], aspect)
+        for position in range(count):
+            best = maximum(best, load(products[position], aspect))
+        weights = positive = negative = neutral = fill(0)
+        for position in range(count):
+            row = products[position]
+            weight = exp(load(row, aspect) - best)
+            weights = weights + weight
+            positive = multiply_add(positive, weight, load(row, num_aspects + aspect))
+            negative = multiply_add(negative, weight, load(row, 2 * num_aspects + aspect))
+            neutral = multiply_add(neutral, weight, load(row, 3 * num_aspects + aspect))
+        fade = exp(earlier_best - best)
+        store(softmax[0], aspect, best)
+        store(softmax[1], aspect, multiply_add(weights, fade, load(softmax[1], aspect)))
+        store(sums[0], aspect, multiply_add(positive, fade, load(sums[0], aspect)))
+        store(sums[1], aspect, multiply_add(negative, fade, load(sums[1], aspect)))
+        store(sums[2], aspect, multiply_add(neutral, fade, load(sums[2], aspect)))

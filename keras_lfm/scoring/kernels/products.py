@@ -1,0 +1,115 @@
+"""Matrix products, in float32 or in int16, which takes half the time.
+
+A row's result depends on that row alone. BLAS gives no such promise, has no int16, and starts
+threads of its own.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.scoring.kernels.arrays import Floats, aligned_zeros, padded, round_up
+from keras_lfm.scoring.kernels.compiler import Kernel, helper
+from keras_lfm.scoring.kernels.simd import (
+    FLOAT_LANES,
+    as_floats,
+    lanes,
+    load,
+    multiply_add,
+    spread,
+    store,
+    zero_sums,
+)
+
+PANEL = 3 * FLOAT_LANES
+"""Columns that are summed at once, for three rows: nine sums, of AVX2's sixteen registers."""
+
+TILE = 48
+"""Rows that go through all the panels together, and stay in the processor's cache meanwhile."""
+
+
+class Matrix(NamedTuple):
+    """The right side of a product.
+
+    Attributes:
+        panels: (columns / PANEL, depth x PANEL), in the order in which they are read.
+        scales: (columns,), what each column's sums are multiplied by.
+    """
+
+    panels: NDArray[Any]
+    scales: Floats
+
+
+def pack(weights: NDArray[Any], steps: NDArray[Any] | None = None) -> Matrix:
+    """`weights` in float32, or in int16 as multiples of each column's step."""
+    depth, columns = round_up(len(weights)), round_up(weights.shape[1], PANEL)
+    scales = np.ones(columns, np.float32)
+    if steps is not None:
+        scales[: len(steps)] = np.maximum(steps, 1e-30)
+        weights = np.rint(weights / scales[: len(steps)])
+    filled = np.zeros((depth, columns), np.float32 if steps is None else np.int16)
+    filled[: len(weights), : weights.shape[1]] = weights
+    together = 4 // filled.itemsize
+    panels = aligned_zeros((columns // PANEL, depth * PANEL), filled.dtype)
+    by_panel = filled.reshape(depth // together, together, len(panels), PANEL)
+    panels[:] = by_panel.transpose(2, 0, 3, 1).reshape(panels.shape)
+    return Matrix(panels, scales)
+
+
+class Dense:
+    """rows @ weights in float32, for use from Python."""
+
+    def __init__(self, weights: NDArray[Any]) -> None:
+        self._depth, self._columns = round_up(len(weights)), weights.shape[1]
+        self._matrix = pack(weights)
+
+    def __call__(self, rows: Floats) -> Floats:
+        products = aligned_zeros((len(rows), len(self._matrix.scales)))
+        _multiply_all(padded(rows, self._depth), self._matrix, products)
+        return products[:, : self._columns]
+
+
+@Kernel
+def _multiply_all(rows: Floats, matrix: Matrix, products: Floats) -> None:
+    for start in range(0, len(rows), TILE):
+        multiply(rows[start:], min(TILE, len(rows) - start), matrix, products[start:])
+
+
+@helper
+def multiply(rows: NDArray[Any], count: int, matrix: Matrix, products: Floats) -> None:
+    """products[:count] = rows[:count] @ matrix. Both may be wider than the matrix needs."""
+    panels, scales = matrix
+    width, stride = lanes(panels), products.shape[1]
+    together = width // FLOAT_LANES
+    for panel in range(len(panels)):
+        weights, column = panels[panel], panel * PANEL
+        for a in range(0, count, 3):
+            # Past the end, the last row is simply done again.
+            b, c = min(a + 1, count - 1), min(a + 2, count - 1)
+            row_a, row_b, row_c = rows[a], rows[b], rows[c]
+            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = zero_sums(panels)
+            for step in range(len(weights) // (3 * width)):
+                w0 = load(weights, 3 * step * width)
+                w1 = load(weights, (3 * step + 1) * width)
+                w2 = load(weights, (3 * step + 2) * width)
+                a0, a1, a2 = _add_row(a0, a1, a2, spread(row_a, step * together), w0, w1, w2)
+                b0, b1, b2 = _add_row(b0, b1, b2, spread(row_b, step * together), w0, w1, w2)
+                c0, c1, c2 = _add_row(c0, c1, c2, spread(row_c, step * together), w0, w1, w2)
+            _store_row(products, a * stride, column, scales, a0, a1, a2)
+            _store_row(products, b * stride, column, scales, b0, b1, b2)
+            _store_row(products, c * stride, column, scales, c0, c1, c2)
+
+
+@helper
+def _add_row(s0: Any, s1: Any, s2: Any, factor: Any, w0: Any, w1: Any, w2: Any) -> Any:
+    return multiply_add(s0, factor, w0), multiply_add(s1, factor, w1), multiply_add(s2, factor, w2)
+
+
+@helper
+def _store_row(
+    products: Floats, row: int, column: int, scales: Floats, s0: Any, s1: Any, s2: Any
+) -> None:
+    for sums in (s0, s1, s2):
+        store(products, row + column, as_floats(sums) * load(scales, column))
+        column += FLOAT_LANES

@@ -1,0 +1,136 @@
+"""A saved network as plain arrays, if it is one that the scorer covers.
+
+The options come from Keras's own record of the layers, and so cannot differ from what Keras runs.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.options import KERNEL_SIZES
+from keras_lfm.scoring.activations import ACTIVATIONS
+from keras_lfm.scoring.kernels.arrays import Floats
+
+_FIRST_LAYERS = ["InputLayer", "Embedding", "Dropout", "NGramConv", "Dropout"]
+_BLOCK_LAYERS = ["SubspaceChunk", "ChunkRelation", "ChunkMerge"]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One block of the variant lfm. docs/storage.md has the shapes.
+
+    Attributes:
+        views: The projection's kernel, or its selection.
+        bilinear: W_r, with that relation.
+        basis: U, with that decoder.
+        merge: W, or with `per_chunk` one for each chunk.
+    """
+
+    num_chunks: int
+    relation: str
+    pairing: str
+    activation: str
+    views: NDArray[Any]
+    bilinear: Floats | None
+    basis: Floats | None
+    merge: Floats
+
+    @property
+    def width(self) -> int:
+        """D."""
+        return int(self.views.shape[-1] // 3)
+
+    @property
+    def chunk_size(self) -> int:
+        return self.width // self.num_chunks
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Logits are those of the three polarities less nil's.
+
+    Attributes:
+        head: (D, 3 M).
+        bias: (3 M,).
+        attention: (D, 4, M), the queries and then what the context adds to the logits.
+    """
+
+    embeddings: Floats
+    ngram_kernels: list[Floats]
+    ngram_biases: list[Floats]
+    blocks: list[Block]
+    head: NDArray[np.float64]
+    bias: NDArray[np.float64]
+    attention: NDArray[np.float64] | None
+
+    @property
+    def num_aspects(self) -> int:
+        return len(self.bias) // 3
+
+
+def read_network(
+    layers: Sequence[Mapping[str, Any]], weights: Mapping[str, NDArray[Any]]
+) -> Network | None:
+    """From the layers of model.keras and the named weights. `None` if it is not covered."""
+    kinds = [layer["class_name"] for layer in layers]
+    configs = [layer["config"] for layer in layers]
+    num_blocks = kinds.count(_BLOCK_LAYERS[0])
+    if kinds != [*_FIRST_LAYERS, *_BLOCK_LAYERS * num_blocks, "AspectHead"]:
+        return None
+    # A list, since the description of a user's own function cannot be hashed.
+    if any(config.get("activation", "linear") not in [*ACTIVATIONS] for config in configs):
+        return None
+    if not all(np.isfinite(weight).all() for weight in weights.values()):
+        return None
+
+    unread = dict(weights)
+    starts = range(len(_FIRST_LAYERS), len(layers) - 1, len(_BLOCK_LAYERS))
+    try:
+        head = _against_nil(unread.pop("head.kernel"))
+        network = Network(
+            embeddings=unread.pop("embedding.embeddings"),
+            ngram_kernels=[unread.pop(f"ngrams.kernel_{size}") for size in KERNEL_SIZES],
+            ngram_biases=[unread.pop(f"ngrams.bias_{size}") for size in KERNEL_SIZES],
+            blocks=[_block(unread, *configs[at : at + len(_BLOCK_LAYERS)]) for at in starts],
+            head=head.reshape(len(head), -1),
+            bias=_against_nil(unread.pop("head.bias")).ravel(),
+            attention=_attention(unread) if configs[-1]["aspect_attention"] else None,
+        )
+    except KeyError:
+        return None
+    # Weights that are left over, such as LoRA's, would change what Keras answers.
+    return None if unread else network
+
+
+def _block(
+    unread: dict[str, NDArray[Any]],
+    chunk: Mapping[str, Any],
+    relation: Mapping[str, Any],
+    merge: Mapping[str, Any],
+) -> Block:
+    views = "kernel" if chunk["projection"] == "linear" else "selection"
+    return Block(
+        num_chunks=chunk["num_chunks"],
+        relation=relation["relation"],
+        pairing=relation["pairing"],
+        activation=merge["activation"],
+        views=unread.pop(f"{chunk['name']}.{views}"),
+        bilinear=unread.pop(f"{relation['name']}.kernel", None),
+        basis=unread.pop(f"{merge['name']}.basis", None),
+        merge=unread.pop(f"{merge['name']}.kernel"),
+    )
+
+
+def _attention(unread: dict[str, NDArray[Any]]) -> NDArray[np.float64]:
+    own = _against_nil(unread.pop("head.context_kernel"))
+    shared = unread.pop("head.polarity_kernel")[:, :, None]
+    return np.concatenate([unread.pop("head.queries")[:, None], own + shared], axis=1)
+
+
+def _against_nil(weights: Floats) -> NDArray[np.float64]:
+    """(..., M, 4) to (..., 3, M)."""
+    by_class = weights.astype(np.float64).swapaxes(-1, -2)
+    return by_class[..., 1:, :] - by_class[..., :1, :]
