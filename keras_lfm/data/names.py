@@ -4,7 +4,13 @@ import functools
 import re
 import unicodedata
 
+from keras_lfm.classes import CLASSES
+
 PREDICTION_PREFIX = "pred_"
+PROBABILITY_PREFIX = "prob_"
+EVIDENCE_COLUMNS = (PREDICTION_PREFIX + "evidence", PREDICTION_PREFIX + "explanation")
+
+_PROBABILITY = re.compile(rf"{PROBABILITY_PREFIX}.+_({'|'.join(CLASSES)})(_\d+)?")
 
 
 def _words(words: str) -> frozenset[str]:
@@ -85,6 +91,16 @@ def is_overall_name(name: str) -> bool:
 def is_opinions_name(name: str) -> bool:
     words = set(name_words(name))
     return bool(words & (_ASPECT | _CATEGORY | _POLARITY | {"labels", "opinions", "gold"}))
+
+
+def is_prediction_name(name: str) -> bool:
+    """True of the columns that `predict` adds."""
+    return name.startswith(PREDICTION_PREFIX) or is_probability_name(name)
+
+
+def is_probability_name(name: str) -> bool:
+    """True of "prob_food_positive", but not of a user's "prob_solving"."""
+    return bool(_PROBABILITY.fullmatch(name))
 
 
 def is_notes_name(name: str) -> bool:

@@ -9,9 +9,11 @@ from typing import Any
 from keras_lfm.data import containers, layouts, names, sources
 from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.containers import compression, frames
+from keras_lfm.data.content import Content
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.table import Table
+from keras_lfm.data.table_stream import TableStream, holds_only_texts
 from keras_lfm.data.texts import find_text_column, read_texts
 from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
@@ -67,7 +69,7 @@ def read_examples(
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes millions of lists and no cycles, which the collector would scan repeatedly."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -78,7 +80,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Examples, dict[str, Any]]:
     """The examples, and the facts about how they were found."""
     if _is_tf_dataset(source):
@@ -100,29 +102,44 @@ def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Exampl
     return examples, table.detected | facts
 
 
-@_collector_paused()
+@collector_paused()
 def read_unlabelled(
     source: str | os.PathLike[str], split: str, options: ReadOptions
 ) -> tuple[Table, list[str]]:
     """Every row as it is, and each row's text, which is empty where the row has none."""
-    name, content = _fetch(source, split)
-    if containers.is_xml(content, name):
+    table = stream_unlabelled(Content.of_bytes(*_fetch(source, split)), options).whole()
+    column = find_texts(TableStream.of(table), options)
+    return table, read_texts(table, column, BadCells(table))
+
+
+def stream_unlabelled(content: Content, options: ReadOptions) -> TableStream:
+    name = content.name
+    if containers.is_xml(content.start(1024), name):
         from keras_lfm.data.semeval import read_semeval_texts
 
-        cells = read_semeval_texts(content, name)
-        table = Table(name, ["text"], [cells], range(1, len(cells) + 1), "sentence")
-    else:
-        tables = containers.read_tables(content, name, options)
-        table = _choose(tables, name, lambda table: _names_its_texts(table, options))
-    column = find_text_column(table, options.text_column)
-    if options.text_column is None and not names.is_plain_text_name(table.header[column]):
-        logger.info("Reading the texts from column %s.", quote(table.title(column)))
-    bad = BadCells(table)
-    texts = read_texts(table, column, bad)
+        cells = read_semeval_texts(content.whole(), name)
+        return TableStream.of(Table(name, ["text"], [cells], range(1, len(cells) + 1), "sentence"))
+    streams = {stream.head: stream for stream in containers.stream_tables(content, options)}
+    return streams[_choose(list(streams), name, lambda head: _names_its_texts(head, options))]
+
+
+def find_texts(rows: TableStream, options: ReadOptions) -> int:
+    """The column of texts, once every cell of it has proved fit to be one."""
+    head = rows.head
+    column = find_text_column(rows, options.text_column)
+    if options.text_column is None and not names.is_plain_text_name(head.header[column]):
+        logger.info("Reading the texts from column %s.", quote(head.title(column)))
+    bad, has_texts = BadCells(head), False
+    for batch in rows:
+        bad.move_to(batch)
+        if not has_texts or not holds_only_texts(batch.columns[column]):
+            has_texts = any(read_texts(batch, column, bad)) or has_texts
+        if has_texts and column in rows.vetted:
+            break
     bad.raise_if_any()
-    if not any(texts):
-        logger.warning("Column %s of %s has no texts.", quote(table.title(column)), table.name)
-    return table, texts
+    if not has_texts:
+        logger.warning("Column %s of %s has no texts.", quote(head.title(column)), head.name)
+    return column
 
 
 def _fetch(source: str | os.PathLike[str], split: str) -> tuple[str, bytes]:

@@ -95,6 +95,14 @@ class Table:
             arrow=None,
         )
 
+    def slice(self, rows: slice) -> Self:
+        return replace(
+            self,
+            columns=[column[rows] for column in self.columns],
+            row_numbers=self.row_numbers[rows],
+            arrow=None if self.arrow is None else self.arrow[rows],
+        )
+
     def with_facts(self, **facts: Any) -> Self:
         return replace(self, detected=facts | self.detected)
 

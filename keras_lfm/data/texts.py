@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+from keras_lfm.classes import CLASSES
 from keras_lfm.data import names
 from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.table_stream import TableStream
 from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
@@ -18,18 +20,22 @@ _PROSE = re.compile(r"[^\W\d] | [^\W\d]|[\u0e00-\ud7ff]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
-def find_text_column(table: Table, name: str | None, taken: Collection[int] = ()) -> int:
+def find_text_column(
+    rows: Table | TableStream, name: str | None, taken: Collection[int] = ()
+) -> int:
     """The column called `name`, or else the one that evidently holds the texts."""
+    head = rows if isinstance(rows, Table) else rows.head
     if name is not None:
-        return table.find(name)
-    free = [i for i in range(len(table.header)) if i not in taken]
+        return head.find(name)
+    free = [i for i in range(len(head.header)) if i not in taken]
+    if plain := [i for i in free if names.name_words(head.header[i]) == ("text",)]:
+        return _only(head, plain)
+    table = rows.select(range(0, len(rows), len(rows) // _SAMPLE_ROWS + 1))
+    free = [i for i in free if not _holds_predictions(table, i)]
     prose = {i: _amount_of_prose(table, i) for i in free}
-    plain = [i for i in free if names.name_words(table.header[i]) == ("text",)]
-    if named := plain or _named_and_their_rivals(table, prose):
-        if len(named) > 1:
-            raise _unsure(table, named)
-        return named[0]
-    _refuse_nested_texts(table, free)
+    if named := _named_and_their_rivals(table, prose):
+        return _only(head, named)
+    _refuse_nested_texts(rows.select(range(min(len(rows), _SAMPLE_ROWS))), free)
     unassuming = [i for i in free if not names.is_bookkeeping_name(table.header[i])]
     candidates = [i for i in free if prose[i]] or [
         i for i in unassuming or free if _has_letters(table, i)
@@ -38,6 +44,20 @@ def find_text_column(table: Table, name: str | None, taken: Collection[int] = ()
     if len(ranked) == 1 or (ranked and prose[ranked[0]] > _CLEAR_LEAD * prose[ranked[1]]):
         return ranked[0]
     raise _unsure(table, candidates)
+
+
+def _only(table: Table, candidates: list[int]) -> int:
+    if len(candidates) > 1:
+        raise _unsure(table, candidates)
+    return candidates[0]
+
+
+def _holds_predictions(table: Table, column: int) -> bool:
+    """Going by its name, except that a "pred_summary" full of prose is none of ours."""
+    name = table.header[column]
+    if names.is_probability_name(name) or name.startswith(names.EVIDENCE_COLUMNS):
+        return True
+    return names.is_prediction_name(name) and set(_sample(table, column)) <= {"", *CLASSES}
 
 
 def _named_and_their_rivals(table: Table, prose: dict[int, int]) -> list[int]:
@@ -54,7 +74,7 @@ def _named_and_their_rivals(table: Table, prose: dict[int, int]) -> list[int]:
 def _refuse_nested_texts(table: Table, columns: list[int]) -> None:
     """Otherwise some other prose, such as an author's name, would be taken for the texts."""
     for column in columns:
-        objects = (cell for cell in table.columns[column][:_SAMPLE_ROWS] if isinstance(cell, dict))
+        objects = (cell for cell in table.columns[column] if isinstance(cell, dict))
         for key, value in (field for cell in objects for field in cell.items()):
             if isinstance(value, str) and names.is_text_name(str(key)) and _PROSE.search(value):
                 raise DataError(
@@ -68,9 +88,10 @@ def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:
     """Each row's text, the same however it was saved. A row without one has an empty string."""
     texts = []
     for row, cell in enumerate(table.columns[column]):
-        if isinstance(cell, list | tuple | dict):
-            bad.add(row, column, "a text must be a string, not a list or an object")
-        text = cell_text(cell)
+        if type(text := cell) is not str:
+            if isinstance(cell, list | tuple | dict):
+                bad.add(row, column, "a text must be a string, not a list or an object")
+            text = cell_text(cell)
         if len(text) > MAX_TEXT_CHARACTERS:
             bad.add(
                 row,
@@ -86,8 +107,7 @@ def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:
 
 
 def _sample(table: Table, column: int) -> list[str]:
-    step = len(table) // _SAMPLE_ROWS + 1
-    return [cell_text(cell).strip() for cell in table.columns[column][::step]]
+    return [cell.strip() for cell in table.strings(column)]
 
 
 def _amount_of_prose(table: Table, column: int) -> int:

@@ -4,13 +4,16 @@ import re
 from pathlib import PurePath
 
 from keras_lfm.data.containers import delimited, excel, json_records, lines, parquet
-from keras_lfm.data.containers.decoding import decode
+from keras_lfm.data.containers.decoding import Text, decode
+from keras_lfm.data.content import Content
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.table import Table
+from keras_lfm.data.table_stream import TableStream
 from keras_lfm.errors import DataError
 
 _XML_START = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*<(\?xml|!|(sentences|reviews)[\s>/])", re.I)
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*([{\[]|"(?:[^"\\]|\\.)*+"\s*[,\]]))')
+_JSON_START_CHARACTERS = 2**19
 
 
 def is_xml(content: bytes, name: str) -> bool:
@@ -22,32 +25,39 @@ def is_xml(content: bytes, name: str) -> bool:
 
 def read_tables(content: bytes, name: str, options: ReadOptions) -> list[Table]:
     """The file's one table, or one for each sheet of a workbook that is not empty."""
-    if content.startswith(b"PK\x03\x04"):
-        return excel.read_sheets(content, name, options)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
+    return [stream.whole() for stream in stream_tables(Content.of_bytes(name, content), options)]
+
+
+def stream_tables(content: Content, options: ReadOptions) -> list[TableStream]:
+    """The same in batches. Only a workbook and a single JSON document are held in memory."""
+    name, start = content.name, content.start(1024)
+    if start.startswith(b"PK\x03\x04"):
+        return list(map(TableStream.of, excel.read_sheets(content.whole(), name, options)))
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(
             f"{name} is an old .xls workbook, or has a password. Save it as .xlsx without one."
         )
-    if content.startswith(b"PAR1") and b"\0" in content[:1024]:
-        return [parquet.read_table(content, name)]
-    text, encoding = decode(content, name, options.encoding)
-    if not text or text.isspace():
+    if start.startswith(b"PAR1") and b"\0" in start:
+        return [parquet.stream_table(content)]
+    text = decode(content, options.encoding)
+    if all(map(str.isspace, text.blocks())):
         raise DataError(f"{name} is empty.")
-    return [_read_text(text, name, options).with_facts(encoding=encoding)]
+    return [_stream_text(text, options).with_facts(encoding=text.encoding)]
 
 
-def _read_text(text: str, name: str, options: ReadOptions) -> Table:
-    extension = _extension(name)
-    if _JSON_START.match(text) or extension in (".json", ".jsonl", ".ndjson"):
-        return json_records.read_table(text, name, options)
+def _stream_text(text: Text, options: ReadOptions) -> TableStream:
+    extension = _extension(text.name)
+    start = text.start(_JSON_START_CHARACTERS)
+    if _JSON_START.match(start) or extension in (".json", ".jsonl", ".ndjson"):
+        return json_records.stream_table(text, options)
     if lines.has_labels_after_hashes(text):
-        return lines.read_labelled_lines(text, name)
+        return lines.stream_labelled_lines(text)
     is_table = extension in (".csv", ".tsv")
     if delimiter := delimited.find_delimiter(text, options, is_table=is_table):
-        return delimited.read_table(text, name, delimiter, options)
+        return delimited.stream_table(text, delimiter, options)
     if is_table or (extension != ".txt" and delimited.starts_with_text_name(text, options)):
-        return delimited.read_single_column(text, name, options)
-    return lines.read_plain_lines(text, name)
+        return delimited.stream_single_column(text, options)
+    return lines.stream_plain_lines(text)
 
 
 def _extension(name: str) -> str:

@@ -1,9 +1,16 @@
 """From bytes to text, in whichever encoding they were saved."""
 
 import codecs
+import io
+import itertools
 import re
+import sys
 import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
+from keras_lfm.data.content import Content, in_whole_lines
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.messages import logger
 
@@ -36,47 +43,139 @@ _SAMPLE_BYTES = 2**16
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
-def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
-    """The text without its byte-order mark, and the name of its encoding."""
-    encoding = encoding or _evident_encoding(content) or _guess_code_page(content, name)
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A source's text without its byte-order mark, to be read any number of times.
+
+    Attributes:
+        name: The source, as messages call it.
+        encoding: What it was decoded from.
+        blocks: Reads it from the start, in blocks of whole lines.
+        is_held: Whether the source is read whole.
+    """
+
+    name: str
+    encoding: str
+    blocks: Callable[[], Iterator[str]]
+    is_held: bool
+
+    def lines(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(map(split_lines, self.blocks()))
+
+    def start(self, size: int) -> str:
+        parts, missing = [], size
+        for block in self.blocks():
+            parts.append(block[:missing])
+            if not (missing := missing - len(parts[-1])):
+                break
+        return "".join(parts)
+
+    def without_first_line(self) -> Self:
+        def blocks() -> Iterator[str]:
+            rest = self.blocks()
+            first = next(rest)
+            yield first[len(next(split_lines(first))) :]
+            yield from rest
+
+        return replace(self, blocks=blocks)
+
+
+def split_lines(text: str) -> Iterator[str]:
+    """Lines with their ends. Unlike `str.splitlines`, this breaks only at CR and LF."""
+    return io.StringIO(text, newline="")
+
+
+def decode(content: Content, encoding: str | None) -> Text:
+    """The text, once all of it has proved valid."""
+    chosen = encoding or _evident_encoding(content) or _guess_code_page(content)
+
+    def blocks() -> Iterator[str]:
+        return in_whole_lines(_decoded(content, chosen), "\r", "\n", content.name)
+
+    if content.held is None:
+        text = Text(content.name, chosen, blocks, is_held=False)
+        for _ in _decoded(content, chosen):
+            pass
+    else:
+        text = Text(content.name, chosen, list(blocks()).__iter__, is_held=True)
+    if _is_binary(text.start(1024)):
+        raise _not_text(content.name)
+    return text
+
+
+def _decoded(content: Content, encoding: str) -> Iterator[str]:
+    decoder = _decoder(content, encoding)
+    line, is_at_start = 1, True
+    for block in itertools.chain(content.blocks(), [b""]):
+        state = decoder.getstate()
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeDecodeError as error:
+            valid = block[: max(0, len(block) - len(error.object) + error.start)]
+            decoder.setstate(state)
+            decoder.errors = "replace"
+            line += decoder.decode(valid).count("\n")
+            raise DataError(
+                f"Line {line} of {content.name} is not valid {encoding}. Mend the line, save the "
+                "file again as UTF-8, or name its encoding with --encoding."
+            ) from None
+        except ValueError:
+            raise _unknown_encoding(encoding) from None
+        if is_at_start:
+            text = text.lstrip("\ufeff")
+            is_at_start = not text
+        line += text.count("\n")
+        yield text
+
+
+def _decoder(content: Content, encoding: str) -> codecs.IncrementalDecoder:
     try:
-        text = content.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise DataError(
-            f"Line {line} of {name} is not valid {encoding}. Mend the line, save the file again "
-            "as UTF-8, or name its encoding with --encoding."
-        ) from None
+        b"text".decode(encoding, "ignore")  # Refuses codecs such as hex, which give no text.
+        codec = codecs.lookup(encoding).name
     except (LookupError, ValueError):
-        raise SettingsError(
-            f"--encoding must name a text encoding, such as utf-8 or cp1252. Received: {encoding!r}"
-        ) from None
-    if _is_binary(text):
-        raise _not_text(name)
-    return text, encoding
+        raise _unknown_encoding(encoding) from None
+    marks = tuple(mark for mark, marked in _BYTE_ORDER_MARKS.items() if marked == codec)
+    if codec in ("utf-16", "utf-32") and not content.start().startswith(marks):
+        codec += f"-{sys.byteorder[0]}e"  # Their incremental decoders insist on a mark.
+    return codecs.getincrementaldecoder(codec)()
 
 
-def _evident_encoding(content: bytes) -> str | None:
+def _evident_encoding(content: Content) -> str | None:
+    start = content.start(1024)
     for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
+        if start.startswith(mark):
             return encoding
-    even, odd = (content[start:1024:2].count(0) for start in (0, 1))
-    if max(even, odd) > 4 * min(even, odd) + min(len(content), 1024) / 32:
+    even, odd = (start[first::2].count(0) for first in (0, 1))
+    if max(even, odd) > 4 * min(even, odd) + len(start) / 32:
         return "utf-16-be" if even > odd else "utf-16-le"
-    if content.isascii():
-        return "utf-8"
     # A few invalid bytes among valid ones are damage to report, not a sign of another encoding.
-    valid = content.decode("utf-8", "ignore")
-    invalid_bytes = len(content) - len(valid.encode())
-    non_ascii = len(valid) - len(valid.encode("ascii", "ignore"))
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    invalid_bytes = non_ascii = 0
+    for block in content.blocks():
+        valid = decoder.decode(block)
+        invalid_bytes += len(block) - len(valid.encode())
+        non_ascii += len(valid) - len(valid.encode("ascii", "ignore"))
     return "utf-8" if invalid_bytes <= non_ascii else None
 
 
-def _guess_code_page(content: bytes, name: str) -> str:
-    if _is_binary(content[:1024].decode("latin-1")):
+def _telling_lines(content: Content) -> bytes:
+    """The first lines that are not ASCII, wherever in the file they are."""
+    lines: list[bytes] = []
+    size = 0
+    for block in in_whole_lines(content.blocks(), b"\r", b"\n", content.name):
+        for line in itertools.filterfalse(bytes.isascii, block.splitlines()):
+            if size > _SAMPLE_BYTES:
+                return b"\n".join([*lines, b""])
+            lines.append(line)
+            size += len(line) + 1
+    return b"\n".join(lines)
+
+
+def _guess_code_page(content: Content) -> str:
+    name = content.name
+    if _is_binary(content.start(1024).decode("latin-1")):
         raise _not_text(name)
-    telling = b"\n".join(line for line in content.splitlines() if not line.isascii())
-    sample = telling[: telling.find(b"\n", _SAMPLE_BYTES) + 1 or None]
+    sample = _telling_lines(content)
     if eastern := _eastern_code_page(sample):
         encoding = eastern
     elif _is_western(sample.decode("cp1252", "replace")):
@@ -139,6 +238,12 @@ def _is_japanese(text: str) -> bool:
 def _is_binary(text: str) -> bool:
     start = text[:1024]
     return len(_CONTROL.findall(start)) > 2 + len(start) / 20
+
+
+def _unknown_encoding(encoding: str) -> SettingsError:
+    return SettingsError(
+        f"--encoding must name a text encoding, such as utf-8 or cp1252. Received: {encoding!r}"
+    )
 
 
 def _not_text(name: str) -> DataError:

@@ -4,31 +4,33 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from keras_lfm.data import content
 from keras_lfm.data.containers import header
-from keras_lfm.data.containers.lines import split_lines
+from keras_lfm.data.containers.decoding import Text, split_lines
+from keras_lfm.data.containers.grid import Grid, NumberedRows, Shape
 from keras_lfm.data.limits import MAX_CELL_CHARACTERS
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.table import Table
-from keras_lfm.data.wording import counted, listing
+from keras_lfm.data.table_stream import BATCH_ROWS, TableStream
+from keras_lfm.data.wording import Tally, counted
 from keras_lfm.errors import DataError
 
 _DELIMITERS = "\t,;|"
 _EXCEL_HINT = re.compile(r'"?sep=([\t,;|])"?[ \t]*(\r\n?|\n)', re.IGNORECASE)
 # A cell that opens with a quotation mark and does not close with one before a tab or line end.
-_STRAY_QUOTE = re.compile(r'(?<![^\t\r\n])"(?:[^"\t\r\n]|"")*+(?!" *(?:[\t\r\n]|$))')
+_STRAY_QUOTE = re.compile(r'"(?<![^\t\r\n]")(?:[^"\t\r\n]|"")*+(?!" *(?:[\t\r\n]|$))')
 _SAMPLE_ROWS = 100
 
 
-def find_delimiter(text: str, options: ReadOptions, *, is_table: bool) -> str | None:
+def find_delimiter(text: Text, options: ReadOptions, *, is_table: bool) -> str | None:
     """The delimiter, or None if the text has only one column.
 
     Sentences have commas too, so unless the file's name says `is_table`, it takes a header or
     labels to show that they separate cells.
     """
-    if hint := _EXCEL_HINT.match(text):
+    if hint := _EXCEL_HINT.match(next(text.lines())):
         return hint[1]
     scores = {
         delimiter: score
@@ -39,7 +41,7 @@ def find_delimiter(text: str, options: ReadOptions, *, is_table: bool) -> str | 
 
 
 def _evidence(
-    text: str, delimiter: str, options: ReadOptions, is_table: bool
+    text: Text, delimiter: str, options: ReadOptions, is_table: bool
 ) -> tuple[int, float, int] | None:
     """A rank for `delimiter`: the kind of evidence, the share of regular rows, their width."""
     rows = _sample(text, delimiter)
@@ -61,55 +63,78 @@ def _evidence(
     return (0, regular, width) if (is_table or labelled) and regular > 0.5 else None
 
 
-def starts_with_text_name(text: str, options: ReadOptions) -> bool:
-    first = next((line.strip() for line in split_lines(text) if line.strip()), "")
+def starts_with_text_name(text: Text, options: ReadOptions) -> bool:
+    first = next((line.strip() for line in text.lines() if line.strip()), "")
     return header.names_texts(first.strip('"'), options)
 
 
-def read_table(text: str, name: str, delimiter: str, options: ReadOptions) -> Table:
-    if hint := _EXCEL_HINT.match(text):
-        text = text[hint.end() :]
-    rows = _parse(text, name, delimiter)
-    # A row of empty cells is a record. A blank line is not.
-    numbers = [n for n, row in enumerate(rows, 1) if len(row) > 1 or "".join(row).strip()]
-    table = header.table_from_rows([rows[n - 1] for n in numbers], numbers, name, options)
-    if table.detected["header_row"] is not None:
-        table = _check_widths(table, rows, delimiter)
+def stream_table(text: Text, delimiter: str, options: ReadOptions) -> TableStream:
+    if _EXCEL_HINT.match(next(text.lines())):
+        text = text.without_first_line()
+    dialect = {
+        "delimiter": delimiter,
+        "quoting": _quoting(text.blocks(), text.lines(), delimiter),
+        "skipinitialspace": _has_spaces_after_delimiters(text, delimiter),
+    }
+    # Only a strict reader notices a quotation mark that swallows the following rows. But it also
+    # refuses spaces after a closing one, so it is not shown those.
+    spaces = re.compile(f'" +(?=[{delimiter}\\r\\n]|$)')
+    tidy = (spaces.sub('"', block) for block in text.blocks())
+    shape = Shape()
+    for rows, _ in _parse(tidy, text.name, strict=True, **dialect):
+        shape.add(rows)
+    grid = Grid(lambda: _parse(text.blocks(), text.name, **dialect), text.name, options, shape)
+    table = grid.stream()
+    if grid.header_number is not None and grid.body_widths.keys() - {len(grid.header)}:
+        table = _check_widths(table, grid, delimiter)
     return table.with_facts(container="TSV" if delimiter == "\t" else "CSV", delimiter=delimiter)
 
 
-def read_single_column(text: str, name: str, options: ReadOptions) -> Table:
+def stream_single_column(text: Text, options: ReadOptions) -> TableStream:
     """A file of one column, in which people leave commas and quotation marks as they are."""
-    rows: list[list[str]] = []
-    lines = split_lines(text)
-    for line in lines:
+
+    def read() -> Iterator[NumberedRows]:
+        rows, first, size = [], 1, 0
+        for cell in _single_cells(text):
+            rows.append([cell])
+            size += len(cell)
+            if size >= content.BLOCK_BYTES or len(rows) == BATCH_ROWS:
+                yield rows, range(first, first + len(rows))
+                rows, first, size = [], first + len(rows), 0
+        yield rows, range(first, first + len(rows))
+
+    return Grid(read, text.name, options).stream().with_facts(container="CSV")
+
+
+def _single_cells(text: Text) -> Iterator[str]:
+    lines = text.lines()
+    for row, line in enumerate(lines, 1):
         # Only a cell that is quoted as a whole can go on past the end of its line.
         if line.startswith('"'):
-            parts = [line]
-            quotes = line.count('"')
-            while quotes % 2 and (more := next(lines, None)) is not None:
+            parts, quotes, size = [line], line.count('"'), 0
+            while quotes % 2 and size <= MAX_CELL_CHARACTERS and (more := next(lines, "")):
                 parts.append(more)
                 quotes += more.count('"')
+                size += len(more)
             cell = "".join(parts).rstrip("\r\n")
             if quotes % 2 == 0 and cell.endswith('"') and '"' not in cell[1:-1].replace('""', ""):
-                rows.append([cell[1:-1].replace('""', '"')])
+                yield cell[1:-1].replace('""', '"')
                 continue
             if len(parts) > 1:
-                raise _bad_quotes(name, len(rows) + 1)
-        rows.append([line.rstrip("\r\n")])
-    table = header.table_from_rows(rows, range(1, len(rows) + 1), name, options)
-    return table.with_facts(container="CSV")
+                raise _bad_quotes(text.name, row)
+        yield line.rstrip("\r\n")
 
 
-def _reader(text: str, delimiter: str, **dialect: Any) -> Iterator[list[str]]:
+def _reader(lines: Iterable[str], **dialect: Any) -> Iterator[list[str]]:
     # The csv module has one limit for the whole process, so it is raised but never lowered.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    return csv.reader(split_lines(text), delimiter=delimiter, **dialect)
+    return csv.reader(lines, **dialect)
 
 
-def _sample(text: str, delimiter: str) -> list[list[str]]:
-    quoting = _quoting("".join(itertools.islice(split_lines(text), _SAMPLE_ROWS)), delimiter)
-    reader = _reader(text, delimiter, skipinitialspace=True, quoting=quoting)
+def _sample(text: Text, delimiter: str) -> list[list[str]]:
+    first = list(itertools.islice(text.lines(), _SAMPLE_ROWS))
+    quoting = _quoting(first, first, delimiter)
+    reader = _reader(text.lines(), delimiter=delimiter, skipinitialspace=True, quoting=quoting)
     rows = []
     try:
         for row in itertools.islice(filter(header.filled_cells, reader), _SAMPLE_ROWS):
@@ -119,41 +144,55 @@ def _sample(text: str, delimiter: str) -> list[list[str]]:
     return rows
 
 
-def _parse(text: str, name: str, delimiter: str) -> list[list[str]]:
-    dialect = {
-        "quoting": _quoting(text, delimiter),
-        "skipinitialspace": _has_spaces_after_delimiters(text, delimiter),
-    }
-    # Only a strict reader notices a quotation mark that swallows the following rows. But it also
-    # refuses spaces after a closing one, so it is not shown those.
-    tidy = re.sub(f'" +(?=[{delimiter}\\r\\n]|$)', '"', text)
+def _parse(blocks: Iterable[str], name: str, **dialect: Any) -> Iterator[NumberedRows]:
+    """The records, in a batch for each block, though one may go on into the next."""
+    is_new_block = False
+
+    def lines_of(block: str) -> Iterator[str]:
+        nonlocal is_new_block
+        is_new_block = True
+        return split_lines(block)
+
     rows: list[list[str]] = []
+    first = 1
     try:
-        for row in _reader(tidy, delimiter, strict=True, **dialect):
+        for row in _reader(itertools.chain.from_iterable(map(lines_of, blocks)), **dialect):
             rows.append(row)
-        return rows if len(tidy) == len(text) else list(_reader(text, delimiter, **dialect))
+            if is_new_block:
+                yield _without_blank_lines(rows, first)
+                rows, first, is_new_block = [], first + len(rows), False
     except csv.Error as error:
         if "field limit" in str(error):
             raise DataError(
-                f"Row {len(rows) + 1} of {name} has a cell past the limit of "
+                f"Row {first + len(rows)} of {name} has a cell past the limit of "
                 f"{MAX_CELL_CHARACTERS:,} characters. Shorten it, or close its quotation mark."
             ) from None
-        raise _bad_quotes(name, len(rows) + 1) from None
+        raise _bad_quotes(name, first + len(rows)) from None
+    yield _without_blank_lines(rows, first)
 
 
-def _quoting(text: str, delimiter: str) -> int:
+def _without_blank_lines(rows: list[list[str]], first: int) -> NumberedRows:
+    """A row of empty cells is a record. A blank line is not."""
+    if min(map(len, rows), default=0) > 1:
+        return rows, range(first, first + len(rows))
+    numbers = [n for n, row in enumerate(rows, first) if len(row) > 1 or "".join(row).strip()]
+    return [rows[n - first] for n in numbers], numbers
+
+
+def _quoting(blocks: Iterable[str], lines: Iterable[str], delimiter: str) -> int:
     """QUOTE_NONE for a TSV file with a record a line, in which quotation marks are just text."""
-    if delimiter != "\t" or '"' not in text or not _STRAY_QUOTE.search(text):
+    if delimiter != "\t" or not any(map(_STRAY_QUOTE.search, blocks)):
         return csv.QUOTE_MINIMAL
-    first, *others = filter(str.strip, split_lines(text))
-    tabs = {line.count("\t") for line in (first, *others)}
+    filled = filter(str.strip, lines)
+    first = next(filled)
+    tabs = {line.count("\t") for line in itertools.chain([first], filled)}
     # Without a header, a line may have as many cells as it has opinions.
     is_regular = len(tabs) == 1 or (0 not in tabs and header.holds_labels(first.split("\t")))
     return csv.QUOTE_NONE if is_regular else csv.QUOTE_MINIMAL
 
 
-def _has_spaces_after_delimiters(text: str, delimiter: str) -> bool:
-    lines = [line for line in itertools.islice(split_lines(text), 10) if delimiter in line]
+def _has_spaces_after_delimiters(text: Text, delimiter: str) -> bool:
+    lines = [line for line in itertools.islice(text.lines(), 10) if delimiter in line]
     return (
         bool(lines)
         and lines[0].count(delimiter) == lines[0].count(delimiter + " ")
@@ -161,32 +200,39 @@ def _has_spaces_after_delimiters(text: str, delimiter: str) -> bool:
     )
 
 
-def _check_widths(table: Table, rows: list[list[str]], delimiter: str) -> Table:
+def _check_widths(table: TableStream, grid: Grid, delimiter: str) -> TableStream:
     """Rows of another width than the header's have lost their quotes, or their end."""
-    names = rows[table.detected["header_row"] - 1]
-    named = max(i for i, name in enumerate(names, 1) if name.strip())
-    odd = [n for n in table.row_numbers if len(rows[n - 1]) != len(names)]
-    usual = Counter(len(rows[n - 1]) for n in table.row_numbers).most_common(1)
+    width = len(grid.header)
+    named = max(i for i, name in enumerate(grid.header, 1) if name.strip())
     # Some programs end every row, but not the header, with a delimiter.
-    long = [
-        n
-        for n in odd
-        if header.filled_cells(rows[n - 1][len(names) :])
-        or len(rows[n - 1]) > max(len(names), usual[0][0])
-    ]
+    widest = max(width, _usual_width(grid.body_widths, grid.body()))
+    long, short = Tally(), Tally()
+    for rows, numbers in grid.body():
+        odd = {n: row for n, row in zip(numbers, rows, strict=True) if len(row) != width}
+        long.extend(
+            n for n, row in odd.items() if len(row) > widest or "".join(row[width:]).strip()
+        )
+        short.extend(n for n, row in odd.items() if len(row) < named)
+    name = table.head.name
     if long:
         raise DataError(
-            f"{table.name} has {counted(len(long), 'row')} with more cells than the header's "
-            f"{len(names)}: row {listing(long)}. Put quotation marks around any text that "
+            f"{name} has {counted(len(long), 'row')} with more cells than the header's "
+            f"{width}: row {long}. Put quotation marks around any text that "
             f"contains {delimiter!r}, and give every column a name."
         )
-    if short := [n for n in odd if len(rows[n - 1]) < named]:
+    if short:
         return table.with_warning(
-            f"{table.name} has {counted(len(short), 'row')} with fewer cells than the header: row "
-            f"{listing(short)}. The missing cells are read as empty. Check for a line break in a "
+            f"{name} has {counted(len(short), 'row')} with fewer cells than the header: row "
+            f"{short}. The missing cells are read as empty. Check for a line break in a "
             "text that has no quotation marks around it."
         )
     return table
+
+
+def _usual_width(widths: Counter[int], body: Iterable[NumberedRows]) -> int:
+    """The commonest width, and of several the one that comes first."""
+    most = max(widths.values())
+    return next(len(row) for rows, _ in body for row in rows if widths[len(row)] == most)
 
 
 def _bad_quotes(name: str, row: int) -> DataError:

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from typing import Any
 
-from keras_lfm.data.containers import header
+from keras_lfm.data.containers import grid, header
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.labels import is_polarity_word
 from keras_lfm.data.limits import check_cell_count, check_unpacked_size
@@ -38,7 +38,7 @@ def read_sheets(content: bytes, name: str, options: ReadOptions) -> list[Table]:
     for title, rows in sheets.items():
         where = name if len(sheets) == 1 else f"{name} (sheet {quote(title)})"
         try:
-            table = header.table_from_rows(rows, range(1, len(rows) + 1), where, options)
+            table = grid.table_from_rows(rows, range(1, len(rows) + 1), where, options)
         except DataError as error:  # Perhaps only a sheet of notes.
             failure = error
         else:

@@ -2,15 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from keras_lfm.data import names
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.labels import is_polarity_word
-from keras_lfm.data.limits import check_cell_count
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.table import cell_text
 from keras_lfm.data.wording import quote
 from keras_lfm.errors import DataError
 
@@ -25,30 +24,6 @@ _OPINIONS = re.compile(
 )
 # Four words, or as much in a script without spaces, that do not ask a survey's question.
 _SENTENCE = re.compile(r"(?!.*[?？:]$)(?:(?:\S+ +){3}\S|.*?[\u0e00-\ud7ff]{7})", re.DOTALL)
-
-
-def table_from_rows(
-    rows: Sequence[Row], numbers: Sequence[int], name: str, options: ReadOptions
-) -> Table:
-    """A table of the rows below the header, or of all rows if there is no header."""
-    top = _find_header(rows, name, options)
-    start = 0 if top is None else top + 1
-    width = max(map(len, rows[top:]), default=0)
-    check_cell_count(len(rows), width, name)
-    header = [] if top is None else [cell_text(cell) for cell in rows[top]]
-    body = rows[start:]
-    table = Table(
-        name,
-        header + [""] * (width - len(header)),
-        [[row[i] if i < len(row) else None for row in body] for i in range(width)],
-        numbers[start:],
-        detected={"header_row": None if top is None else numbers[top]},
-    )
-    if top and any(map(filled_cells, rows[:top])):
-        return table.with_warning(
-            f"Row {numbers[top]} of {name} was taken as the header; the rows above it are skipped."
-        )
-    return table
 
 
 def filled_cells(row: Row) -> list[str]:
@@ -67,14 +42,16 @@ def holds_labels(cells: Sequence[str]) -> bool:
     return any(cell == "+" or is_polarity_word(cell) or _OPINIONS.search(cell) for cell in cells)
 
 
-def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int | None:
-    filled = ((index, cells) for index, row in enumerate(rows) if (cells := filled_cells(row)))
-    first = dict(itertools.islice(filled, _ROWS_SEARCHED))
+def find_header(rows: Iterable[Row], name: str, options: ReadOptions) -> int | None:
+    """The index of the header, if there is one. Only the first rows are read."""
+    filled = ((index, row) for index, row in enumerate(rows) if filled_cells(row))
+    searched = dict(itertools.islice(filled, _ROWS_SEARCHED))
+    first = {index: filled_cells(row) for index, row in searched.items()}
     if not first:
         return None
     width = max(map(len, first.values()))
     top = next(iter(first))
-    if width > 1 and list(rows[top]) == ["", *map(str, range(width - 1))]:
+    if width > 1 and list(searched[top]) == ["", *map(str, range(width - 1))]:
         return top  # How pandas saves columns without names.
     if width == 1:
         return _header_of_single_column(first, name, options)

@@ -4,40 +4,62 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from keras_lfm.data.containers.decoding import Text, split_lines
 from keras_lfm.data.table import Table
-from keras_lfm.data.wording import listing
+from keras_lfm.data.table_stream import Part, TableStream, holds_only_texts
+from keras_lfm.data.wording import Tally
 from keras_lfm.errors import DataError
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MARK = "####"
 _LABELLED = re.compile(r"####\s*\[.*\]\s*$")
 
 
-def split_lines(text: str) -> Iterator[str]:
-    """Lines with their ends. Unlike `str.splitlines`, this breaks only at CR and LF."""
-    return map(re.Match.group, _LINE.finditer(text))
+def stream_plain_lines(text: Text) -> TableStream:
+    def parts() -> Iterator[Part]:
+        for lines, numbers in _numbered_lines(text):
+            yield Part([[line.rstrip("\r\n") for line in lines]], numbers)
+
+    length, is_vetted = 0, True
+    for lines, _ in _numbered_lines(text):
+        length += len(lines)
+        is_vetted = is_vetted and holds_only_texts(lines)
+    head = Table(text.name, ["text"], [[]], [], "line", {"container": "text"})
+    return TableStream(head, length, parts, [0] if is_vetted else [])
 
 
-def read_plain_lines(text: str, name: str) -> Table:
-    texts = [line.rstrip("\r\n") for line in split_lines(text)]
-    return Table(name, ["text"], [texts], range(1, len(texts) + 1), "line", {"container": "text"})
-
-
-def has_labels_after_hashes(text: str) -> bool:
-    first = list(itertools.islice(filter(str.strip, split_lines(text)), 20))
+def has_labels_after_hashes(text: Text) -> bool:
+    first = list(itertools.islice(filter(str.strip, text.lines()), 20))
     return 2 * sum(bool(_LABELLED.search(line[-10_000:])) for line in first) > len(first)
 
 
-def read_labelled_lines(text: str, name: str) -> Table:
-    lines = {
-        n: line.rpartition(_MARK) for n, line in enumerate(split_lines(text), 1) if line.strip()
-    }
-    if unmarked := [number for number, (_, mark, _) in lines.items() if not mark]:
+def stream_labelled_lines(text: Text) -> TableStream:
+    def parts() -> Iterator[Part]:
+        for lines, numbers in _numbered_lines(text):
+            cut = {
+                number: line.rpartition(_MARK)
+                for number, line in zip(numbers, lines, strict=True)
+                if line.strip()
+            }
+            texts = [before for before, _, _ in cut.values()]
+            yield Part([texts, [after.strip() for _, _, after in cut.values()]], list(cut))
+
+    unmarked = Tally()
+    unmarked.extend(
+        n for n, line in enumerate(text.lines(), 1) if _MARK not in line and line.strip()
+    )
+    if unmarked:
         raise DataError(
-            f"Each line of {name} needs a text, then {_MARK}, then its labels or []. "
-            f"There is no {_MARK} on line {listing(unmarked)}."
+            f"Each line of {text.name} needs a text, then {_MARK}, then its labels or []. "
+            f"There is no {_MARK} on line {unmarked}."
         )
-    texts = [before for before, _, _ in lines.values()]
-    labels = [after.strip() for _, _, after in lines.values()]
     facts = {"container": "text", "delimiter": _MARK}
-    return Table(name, ["text", "labels"], [texts, labels], list(lines), "line", facts)
+    head = Table(text.name, ["text", "labels"], [[], []], [], "line", facts)
+    return TableStream(head, sum(1 for line in text.lines() if line.strip()), parts)
+
+
+def _numbered_lines(text: Text) -> Iterator[tuple[list[str], range]]:
+    numbers = range(1, 1)
+    for block in text.blocks():
+        lines = list(split_lines(block))
+        numbers = range(numbers.stop, numbers.stop + len(lines))
+        yield lines, numbers

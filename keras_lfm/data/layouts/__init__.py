@@ -69,7 +69,7 @@ def find_layout(table: Table, options: ReadOptions) -> Layout | None:
     columns = [
         survey(table, i, labels)
         for i, name in enumerate(table.header)
-        if i != text and not name.startswith(names.PREDICTION_PREFIX)
+        if i != text and not names.is_prediction_name(name)
     ]
     columns = [column for column in columns if not _holds_texts(column)]
     if is_long:
