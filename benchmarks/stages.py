@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from keras_lfm.loaded import PRECISIONS
-from keras_lfm.scoring.kernels.arrays import aligned_zeros
+from keras_lfm.scoring.kernels.arrays import aligned_empty
 from keras_lfm.scoring.kernels.ngrams import NGramReader
 from keras_lfm.scoring.scorer import Scorer, open_scorer
 from keras_lfm.scoring.threads import plan_chunks
@@ -39,11 +39,11 @@ def time_stages(scorer: Scorer, texts: Sequence[str]) -> dict[str, float]:
     table_only = NGramReader(scorer.table, None, probabilities.shape[1])
     for chunk in chunks:
         ids, offsets = timed("tokenize", scorer.encode, texts[chunk])
-        rows = aligned_zeros((len(offsets) - 1, scorer.blocks.width))
+        rows = aligned_empty((len(offsets) - 1, scorer.blocks.width))
         timed("table", table_only.read, ids, offsets, rows)
     for chunk in chunks:
         ids, offsets = scorer.encode(texts[chunk])
-        rows = timed("allocate", aligned_zeros, (len(offsets) - 1, scorer.blocks.width))
+        rows = timed("allocate", aligned_empty, (len(offsets) - 1, scorer.blocks.width))
         attended = timed("attention", scorer.ngrams.read, ids, offsets, rows)
         timed("block", scorer.blocks, rows)
         timed("head", scorer.head.classify, rows, attended, probabilities[chunk])

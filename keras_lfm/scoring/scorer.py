@@ -9,7 +9,7 @@ from keras_lfm.classes import CLASSES
 from keras_lfm.errors import DataError
 from keras_lfm.scoring.encoder import join_ids, make_encoder
 from keras_lfm.scoring.general_blocks import GeneralBlocks
-from keras_lfm.scoring.kernels.arrays import Floats, aligned_zeros
+from keras_lfm.scoring.kernels.arrays import Floats, aligned_empty
 from keras_lfm.scoring.kernels.gated_block import GatedBlock
 from keras_lfm.scoring.kernels.head import Head
 from keras_lfm.scoring.kernels.ngrams import NGramReader, Offsets
@@ -68,7 +68,7 @@ class Scorer:
                     f"Token ids must be from 0 to {len(self.table.rows) - 1}. Use the model's own "
                     f"tokenizer.json. Received: ids from {ids.min()} to {ids.max()}"
                 )
-            rows = aligned_zeros((len(offsets) - 1, self.blocks.width))
+            rows = aligned_empty((len(offsets) - 1, self.blocks.width))
             attended = self.ngrams.read(ids, offsets, rows)
             self.blocks(rows)
             self.head.classify(rows, attended, probabilities[chunk])

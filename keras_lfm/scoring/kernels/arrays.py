@@ -16,11 +16,17 @@ def round_up(count: int, multiple: int = _WIDEST_VECTOR) -> int:
     return count + -count % multiple
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """They start on a cache line, since a vector that lies across two takes twice as long."""
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """It starts on a cache line, since a vector that lies across two takes twice as long."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array
 
 
 def padded(rows: NDArray[Any], width: int) -> Floats:

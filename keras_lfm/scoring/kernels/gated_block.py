@@ -133,6 +133,8 @@ def _relate(
 ) -> None:
     num_chunks, size, relation = form
     width, squared_unit = num_chunks * size, np.float64(unit) * unit
+    for column in range(len(encodings) - 2 * FLOAT_LANES, len(encodings), FLOAT_LANES):
+        store(encodings, column, fill(0))  # the padding
     for chunk in range(num_chunks):
         start = chunk * size
         ab = aa = bb = fill(0)

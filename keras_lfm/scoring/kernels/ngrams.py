@@ -1,7 +1,8 @@
 """From token ids to pooled n-gram features, and to what each aspect reads by attention.
 
 An aspect's attention score and its three read-outs are all linear in a position's features. So
-one product gives them for every position, and the D-wide contexts are never formed.
+one product gives them for every position, and the D-wide contexts are never formed. ReLU leaves
+most of a position's features at zero, and the product skips those.
 """
 
 from typing import Any
@@ -11,12 +12,13 @@ from numpy.typing import NDArray
 
 from keras_lfm.scoring.kernels.arrays import Floats, aligned_zeros, round_up
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
-from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply, pack
+from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply_sparse, pack
 from keras_lfm.scoring.kernels.simd import (
     FLOAT_LANES,
     exp,
     fill,
     lanes,
+    list_nonzero,
     load,
     load_floats,
     maximum,
@@ -59,12 +61,13 @@ class NGramReader:
         """
         table, aspects = self._table, round_up(self._num_aspects, FLOAT_LANES)
         logits = np.zeros((len(pooled), POLARITIES, aspects), np.float32)
-        features = aligned_zeros((TILE + 1, len(table.steps)), table.rows.dtype)
+        features = aligned_zeros((2, len(table.steps)), table.rows.dtype)
+        nonzero = np.zeros(len(table.steps) + FLOAT_LANES, np.uint32)
         # The last vector of aspects reads past the last column.
         products = np.zeros((TILE, len(self._attention.scales) + FLOAT_LANES), np.float32)
         softmax = np.zeros((2, aspects), np.float32)
-        arguments = (ids, offsets, self._attention, self._num_aspects, features, products, softmax)
-        _read(*table, *arguments, pooled, logits)
+        scratch = (*features, nonzero, products, softmax)
+        _read(*table, ids, offsets, self._attention, self._num_aspects, *scratch, pooled, logits)
         return logits
 
 
@@ -88,12 +91,14 @@ def _read(
     attention: Matrix,
     num_aspects: int,
     features: NDArray[Any],
+    highest: NDArray[Any],
+    nonzero: NDArray[np.uint32],
     products: Floats,
     softmax: Floats,
     pooled: Floats,
     logits: Floats,
 ) -> None:
-    width, highest = len(steps), features[TILE]
+    width = len(steps)
     for text in range(len(pooled)):
         start, end = offsets[text], offsets[text + 1]
         for column in range(0, width, lanes(rows)):
@@ -104,10 +109,6 @@ def _read(
 
         count = 0
         for at in range(start, end):
-            if at + _TOKENS_AHEAD < len(ids):
-                ahead = rows[ids[at + _TOKENS_AHEAD]]
-                for column in range(0, len(ahead), 2 * lanes(rows)):
-                    prefetch(ahead, column)
             if ids[at]:
                 # Padding's row is all zeros, and stands in beyond both ends.
                 window = (
@@ -117,11 +118,12 @@ def _read(
                     rows[ids[at + 1] if at + 1 < end else 0],
                     rows[ids[at + 2] if at + 2 < end else 0],
                 )
-                _convolve(window, start_of_4, start_of_5, features[count], highest)
+                ahead = rows[ids[min(at + _TOKENS_AHEAD, len(ids) - 1)]]
+                found = _convolve(window, ahead, start_of_4, start_of_5, features, highest, nonzero)
+                multiply_sparse(features, nonzero[:found], attention, products[count])
                 count += 1
             if count == TILE or (count and at == end - 1):
                 if len(attention.scales):
-                    multiply(features, count, attention, products)
                     _attend(products, count, num_aspects, softmax, logits[text])
                 count = 0
 
@@ -137,12 +139,25 @@ def _read(
 
 @helper
 def _convolve(
-    window: Any, start_of_4: int, start_of_5: int, features: NDArray[Any], highest: NDArray[Any]
-) -> None:
-    """One position's features from the table rows of the five tokens around it."""
+    window: Any,
+    ahead: NDArray[Any],
+    start_of_4: int,
+    start_of_5: int,
+    features: NDArray[Any],
+    highest: NDArray[Any],
+    nonzero: NDArray[np.uint32],
+) -> int:
+    """One position's features from the table rows of the five tokens around it.
+
+    It lists their words that are not zero, and returns how many those are.
+    """
     second_before, before, own, after, second_after = window
-    width = len(features)
-    for column in range(0, width, lanes(features)):
+    width, found = len(features), 0
+    for vector in range(width // lanes(features)):
+        column = vector * lanes(features)
+        # Waiting for rows would take longer than adding them. A row is about four widths long.
+        prefetch(ahead, 4 * column)
+        prefetch(ahead, 4 * column + 2 * lanes(features))
         sums = load(before, column) + load(own, width + column) + load(after, 2 * width + column)
         if column >= start_of_4:
             sums = sums + load(second_after, 3 * width - start_of_4 + column)
@@ -151,6 +166,8 @@ def _convolve(
         sums = maximum(sums, zeros(features))
         store(features, column, sums)
         store(highest, column, maximum(sums, load(highest, column)))
+        found += list_nonzero(nonzero, found, sums, vector * FLOAT_LANES)
+    return found
 
 
 @helper

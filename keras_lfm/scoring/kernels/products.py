@@ -89,20 +89,47 @@ def multiply(rows: NDArray[Any], count: int, matrix: Matrix, products: Floats) -
             b, c = min(a + 1, count - 1), min(a + 2, count - 1)
             row_a, row_b, row_c = rows[a], rows[b], rows[c]
             a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = zero_sums(panels)
-            for step in range(len(weights) // (3 * width)):
-                w0 = load(weights, 3 * step * width)
-                w1 = load(weights, (3 * step + 1) * width)
-                w2 = load(weights, (3 * step + 2) * width)
-                a0, a1, a2 = _add_row(a0, a1, a2, spread(row_a, step * together), w0, w1, w2)
-                b0, b1, b2 = _add_row(b0, b1, b2, spread(row_b, step * together), w0, w1, w2)
-                c0, c1, c2 = _add_row(c0, c1, c2, spread(row_c, step * together), w0, w1, w2)
+            for pair in range(len(weights) // (6 * width)):
+                # Two steps a turn: the loop's own instructions would otherwise set the pace.
+                for second in range(2):
+                    step = 2 * pair + second
+                    w, at = _load_step(weights, step), step * together
+                    a0, a1, a2 = _add_row(a0, a1, a2, spread(row_a, at), w)
+                    b0, b1, b2 = _add_row(b0, b1, b2, spread(row_b, at), w)
+                    c0, c1, c2 = _add_row(c0, c1, c2, spread(row_c, at), w)
             _store_row(products, a * stride, column, scales, a0, a1, a2)
             _store_row(products, b * stride, column, scales, b0, b1, b2)
             _store_row(products, c * stride, column, scales, c0, c1, c2)
 
 
 @helper
-def _add_row(s0: Any, s1: Any, s2: Any, factor: Any, w0: Any, w1: Any, w2: Any) -> Any:
+def multiply_sparse(
+    row: NDArray[Any], steps: NDArray[np.uint32], matrix: Matrix, products: Floats
+) -> None:
+    """products = row @ matrix, where `steps` lists the row's four-byte words that are not zero."""
+    panels, scales = matrix
+    together = lanes(panels) // FLOAT_LANES
+    for panel in range(len(panels)):
+        weights = panels[panel]
+        s0 = s1 = s2 = zero_sums(panels)
+        for index in range(len(steps)):
+            step = np.int64(steps[index])
+            s0, s1, s2 = _add_row(
+                s0, s1, s2, spread(row, step * together), _load_step(weights, step)
+            )
+        _store_row(products, 0, panel * PANEL, scales, s0, s1, s2)
+
+
+@helper
+def _load_step(weights: NDArray[Any], step: int) -> Any:
+    width = lanes(weights)
+    start = 3 * step * width
+    return load(weights, start), load(weights, start + width), load(weights, start + 2 * width)
+
+
+@helper
+def _add_row(s0: Any, s1: Any, s2: Any, factor: Any, weights: Any) -> Any:
+    w0, w1, w2 = weights
     return multiply_add(s0, factor, w0), multiply_add(s1, factor, w1), multiply_add(s2, factor, w2)
 
 

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 FLOAT_LANES = 8
 
-_I32 = ir.IntType(32)
+_BYTE, _I32 = ir.IntType(8), ir.IntType(32)
 _ELEMENTS = {types.float32: ir.FloatType(), types.int32: _I32, types.int16: ir.IntType(16)}
 
 
@@ -37,13 +37,17 @@ class _VectorModel(models.PrimitiveModel):
 
 _FLOATS, _INTEGERS, _SHORTS = Vector(types.float32), Vector(types.int32), Vector(types.int16)
 _EIGHT_SHORTS = ir.VectorType(ir.IntType(16), FLOAT_LANES)
+# For each byte, the positions of its set bits.
+_SET_BITS = b"".join(
+    bytes(bit for bit in range(8) if byte >> bit & 1).ljust(8, b"\0") for byte in range(256)
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
     """Of the element that the first two arguments, an array and an index, name."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     index = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [index], inbounds=True), pointee.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
 def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
@@ -154,7 +158,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start bringing the element's cache line in."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, ir.IntType(8))
+        address = _address(context, builder, signature, values, _BYTE)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         to_read, to_second_level, as_data = _I32(0), _I32(2), _I32(1)
@@ -184,6 +188,27 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(sums, _I32(0))
 
     return types.float32(_FLOATS), generate
+
+
+@intrinsic
+def list_nonzero(_: Any, array: Any, index: Any, vector: Any, first: Any) -> Any:
+    """Write which of the vector's eight words are not zero, counted from `first`, as uint32.
+
+    It returns how many those are, and writes eight numbers regardless, so it needs no branch.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = builder.bitcast(values[2], _INTEGERS.llvm)
+        bits = builder.bitcast(builder.icmp_signed("!=", words, words.type(None)), _BYTE)
+        bits = builder.zext(bits, context.get_value_type(types.intp))
+        lists = context.insert_const_bytes(builder.module, _SET_BITS, "keras_lfm.set_bits")
+        lists = builder.bitcast(lists, ir.VectorType(_BYTE, FLOAT_LANES).as_pointer())
+        found = builder.zext(builder.load(builder.gep(lists, [bits]), align=1), words.type)
+        found = builder.add(found, _repeat(builder, values[3], FLOAT_LANES))
+        builder.store(found, _address(context, builder, signature, values, found.type), align=1)
+        return builder.ctpop(bits)
+
+    return types.intp(array, index, vector, types.int32), generate
 
 
 @intrinsic

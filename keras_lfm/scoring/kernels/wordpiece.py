@@ -17,17 +17,19 @@ SPACE, DROPPED, PUNCTUATION = -1, -2, -3
 
 _HASH_FACTOR = 0x9E3779B97F4A7C15
 _MOST_BYTES_A_CHARACTER = 4
+# A key reads a piece as a number in base 257, after a first digit that tells its kind. Up to this
+# many bytes it fits whole, so that equal keys need no further look.
+_EXACT_BYTES = 7
+_STARTS_A_WORD, _CONTINUES_A_WORD = 1, 2
+_SLOT = np.dtype([("key", np.uint64), ("id", np.int32), ("piece", np.int32)], align=True)
 
 
 class _Vocabulary(NamedTuple):
-    """A hash table of pieces.
+    """A hash table, in which key 0 is a free slot. `bounds` say where a piece is in `letters`."""
 
-    Each row of `slots` is a piece's start in `letters`, its length, 1 if it continues a word, and
-    its id. Length 0 marks a free slot.
-    """
-
-    slots: NDArray[np.int32]
+    slots: NDArray[np.void]
     letters: Bytes
+    bounds: Offsets
     longest_piece: int
     longest_word: int
     unknown: int
@@ -47,13 +49,12 @@ class WordPiece:
         self, ids: Mapping[str, int], unknown: int, longest_word: int, roles: NDArray[np.int16]
     ) -> None:
         self._roles = roles
-        letters, offsets = _join([token.removeprefix(CONTINUATION).encode() for token in ids])
-        continues = [token.startswith(CONTINUATION) for token in ids]
-        lengths = np.diff(offsets)
-        pieces = np.column_stack([offsets[:-1], lengths, continues, list(ids.values())])
-        slots = np.zeros((2 << len(ids).bit_length(), 4), np.int32)
-        _insert(letters, pieces.astype(np.int32), slots)
-        self._vocabulary = _Vocabulary(slots, letters, int(lengths.max()), longest_word, unknown)
+        letters, bounds = _join([token.removeprefix(CONTINUATION).encode() for token in ids])
+        slots = np.zeros(2 << len(ids).bit_length(), _SLOT)
+        longest_piece = int(np.diff(bounds).max())
+        self._vocabulary = _Vocabulary(slots, letters, bounds, longest_piece, longest_word, unknown)
+        continues = np.array([token.startswith(CONTINUATION) for token in ids])
+        _insert(np.array(list(ids.values()), np.int32), continues, self._vocabulary)
 
     def encode(self, texts: Sequence[bytes]) -> tuple[Ids, Offsets]:
         """All the texts' ids in one array."""
@@ -73,25 +74,27 @@ def _join(parts: Sequence[bytes]) -> tuple[Bytes, Offsets]:
 
 @helper
 def _mix(hashed: Any, letter: Any) -> Any:
-    return (np.uint64(hashed) + np.uint64(letter) + np.uint64(1)) * np.uint64(_HASH_FACTOR)
+    return np.uint64(hashed) * np.uint64(257) + np.uint64(letter)
 
 
 @helper
-def _first_slot(hashed: Any, slots: NDArray[np.int32]) -> Any:
-    return np.int64(hashed >> np.uint64(32)) & (len(slots) - 1)
+def _locate(vocabulary: _Vocabulary, hashed: Any, length: int) -> tuple[Any, Any]:
+    """A piece's key, and the first slot to try. The top bit keeps long pieces from short ones."""
+    key = hashed | np.uint64(length > _EXACT_BYTES) << np.uint64(63)
+    return key, np.int64(key * np.uint64(_HASH_FACTOR) >> np.uint64(36)) & len(vocabulary.slots) - 1
 
 
 @Kernel
-def _insert(letters: Bytes, pieces: NDArray[np.int32], slots: NDArray[np.int32]) -> None:
-    for piece in range(len(pieces)):
-        start, hashed = pieces[piece, 0], np.uint64(pieces[piece, 2] << 8)
-        for at in range(start, start + pieces[piece, 1]):
+def _insert(ids: Ids, continues: NDArray[np.bool_], vocabulary: _Vocabulary) -> None:
+    slots, letters, bounds = vocabulary.slots, vocabulary.letters, vocabulary.bounds
+    for piece in range(len(ids)):
+        hashed = np.uint64(_CONTINUES_A_WORD if continues[piece] else _STARTS_A_WORD)
+        for at in range(bounds[piece], bounds[piece + 1]):
             hashed = _mix(hashed, letters[at])
-        slot = _first_slot(hashed, slots)
-        while slots[slot, 1]:
+        key, slot = _locate(vocabulary, hashed, bounds[piece + 1] - bounds[piece])
+        while slots[slot]["key"]:
             slot = (slot + 1) & (len(slots) - 1)
-        for column in range(4):
-            slots[slot, column] = pieces[piece, column]
+        slots[slot]["key"], slots[slot]["id"], slots[slot]["piece"] = key, ids[piece], piece
 
 
 @Kernel
@@ -109,7 +112,7 @@ def _encode(
     for text in range(len(starts) - 1):
         at, end = starts[text], starts[text + 1]
         while at < end:
-            length, hashed = 0, np.uint64(0)
+            length, hashed = 0, np.uint64(_STARTS_A_WORD)
             while at < end:
                 role = roles[content[np.uint64(at)]]
                 if role >= 0:
@@ -147,7 +150,7 @@ def _cut(vocabulary: _Vocabulary, word: Bytes, hashes: NDArray[np.uint64], ids: 
     start = count = 0
     while start < len(word) and characters <= vocabulary.longest_word:
         end = min(len(word), start + vocabulary.longest_piece)
-        hashed = np.uint64((start > 0) << 8)
+        hashed = np.uint64(_CONTINUES_A_WORD if start else _STARTS_A_WORD)
         for at in range(start, end):
             hashed = hashes[at] = _mix(hashed, word[at])
         # No piece ends inside a character, so such ends need no test of their own.
@@ -167,14 +170,19 @@ def _cut(vocabulary: _Vocabulary, word: Bytes, hashes: NDArray[np.uint64], ids: 
 @helper
 def _find(vocabulary: _Vocabulary, word: Bytes, start: int, end: int, hashed: Any) -> int:
     """The id of word[start:end], or -1."""
-    slots, letters = vocabulary.slots, vocabulary.letters
-    slot = _first_slot(hashed, slots)
-    while slots[slot, 1]:
-        if slots[slot, 1] == end - start and slots[slot, 2] == (start > 0):
-            at, shift = start, slots[slot, 0] - start
-            while at < end and letters[np.uint64(shift + at)] == word[np.uint64(at)]:
-                at += 1
-            if at == end:
-                return slots[slot, 3]
+    slots, letters, bounds = vocabulary.slots, vocabulary.letters, vocabulary.bounds
+    key, slot = _locate(vocabulary, hashed, end - start)
+    while slots[slot]["key"]:
+        if slots[slot]["key"] == key:
+            if end - start <= _EXACT_BYTES:
+                return slots[slot]["id"]
+            # The same letters after another first digit would give another key.
+            piece = slots[slot]["piece"]
+            at, shift = start, bounds[piece] - start
+            if bounds[piece + 1] == shift + end:
+                while at < end and letters[shift + at] == word[at]:
+                    at += 1
+                if at == end:
+                    return slots[slot]["id"]
         slot = (slot + 1) & (len(slots) - 1)
     return -1
