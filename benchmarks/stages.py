@@ -33,20 +33,21 @@ def time_stages(scorer: Scorer, texts: Sequence[str]) -> dict[str, float]:
         seconds[stage] += time.process_time() - start
         return result
 
-    probabilities = timed("whole job", lambda: scorer.score_texts(as_texts(texts)))
+    stages, table = scorer.stages, scorer.stages.table
+    timed("whole job", lambda: scorer.score_texts(as_texts(texts)))
     chunks = timed("check and plan", lambda: plan_chunks(as_texts(texts)))
     # One kernel does the table and the attention, so it also gets a pass without the latter.
-    table_only = NGramReader(scorer.table, None, probabilities.shape[1])
+    table_only = NGramReader(table, None, stages.output_shape[0])
     for chunk in chunks:
         ids, offsets = timed("tokenize", scorer.encode, texts[chunk])
-        rows = aligned_empty((len(offsets) - 1, scorer.blocks.width))
-        timed("table", table_only.read, ids, offsets, rows)
+        rows = aligned_empty((len(offsets) - 1, stages.blocks.width))
+        timed("table", table_only.read, table, ids, offsets, rows)
     for chunk in chunks:
         ids, offsets = scorer.encode(texts[chunk])
-        rows = timed("allocate", aligned_empty, (len(offsets) - 1, scorer.blocks.width))
-        attended = timed("attention", scorer.ngrams.read, ids, offsets, rows)
-        timed("block", scorer.blocks, rows)
-        timed("head", scorer.head.classify, rows, attended, probabilities[chunk])
+        rows = aligned_empty((len(offsets) - 1, stages.blocks.width))
+        attended = timed("attention", stages.ngrams.read, table, ids, offsets, rows)
+        timed("block", stages.blocks, rows)
+        timed("head", stages.head.classify, rows, attended)
     seconds["attention"] -= seconds["table"]
     seconds["whole job"] = seconds.pop("whole job")
     return seconds
@@ -71,7 +72,7 @@ def main() -> None:
     runs = [time_stages(scorer, texts) for _ in range(args.repeats)]
 
     tokens = len(scorer.encode(texts)[0]) / len(texts)
-    print(f"{len(texts):,} texts of {tokens:.1f} tokens, {scorer.table.rows.dtype} table\n")
+    print(f"{len(texts):,} texts of {tokens:.1f} tokens, {scorer.stages.table.rows.dtype} table\n")
     print("| Stage | Microseconds a text | Share |\n|---|---|---|")
     medians = {stage: np.median([run[stage] for run in runs]) for stage in runs[0]}
     for stage, seconds in medians.items():

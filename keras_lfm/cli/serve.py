@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from keras_lfm.extras import require
+from keras_lfm.loaded import PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the most texts in one call of the model; 1 is no batching (default: %(default)s)",
     )
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        default="exact",
+        help="auto lets a saved classifier use the quantised scorer; exact agrees with its "
+        "SavedModel (default: %(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -48,4 +56,5 @@ def run(args: argparse.Namespace) -> None:
         port=args.port,
         name=args.name,
         batch_size=args.batch_size,
+        precision=args.precision,
     )

@@ -23,10 +23,13 @@ class GeneralBlocks:
     def fold(self, head: NDArray[Any]) -> NDArray[Any]:
         return head
 
-    def __call__(self, rows: Floats) -> None:
+    def __call__(self, rows: Floats) -> Floats:
+        """Returns the length of each text's shortest support under a cosine; infinite if none."""
+        shortest = np.full(len(rows), np.inf, np.float32)
         features = rows[:, : self._num_features]
         for block in self._blocks:
-            features += block.update(features)
+            features += block.update(features, shortest)
+        return shortest
 
 
 class _GeneralBlock:
@@ -37,12 +40,17 @@ class _GeneralBlock:
         self._basis = [] if block.basis is None else [Dense(basis) for basis in block.basis]
         self._merge = [Dense(each) for each in block.merge.reshape(-1, *block.merge.shape[-2:])]
 
-    def update(self, features: Floats) -> Floats:
-        """What the block adds to v."""
+    def update(self, features: Floats, shortest: Floats) -> Floats:
+        """What the block adds to v. It lowers `shortest` to its own supports' lengths."""
         block = self._block
         views = self._project(features) if self._project else features.take(block.views, axis=1)
         chunks = views.reshape(len(views), 3, block.num_chunks, block.chunk_size)
-        weights, values = self._relate(chunks[:, 0], chunks[:, 1]), chunks[:, 2]
+        supports, values = chunks[:, :2], chunks[:, 2]
+        if block.relation == "cosine":
+            lengths = np.sqrt(np.square(supports).sum(axis=-1, keepdims=True))
+            np.minimum(shortest, lengths.min(axis=(1, 2, 3)), out=shortest)
+            supports = supports / np.maximum(lengths, 1e-6)
+        weights = self._relate(supports[:, 0], supports[:, 1])
         if block.pairing == "matched":
             encodings = weights[:, :, None] * values
         else:
@@ -63,8 +71,6 @@ class _GeneralBlock:
         if self._bilinear:
             flat = support_a.reshape(-1, block.chunk_size)
             support_a = self._bilinear(flat).reshape(support_a.shape)
-        if block.relation == "cosine":
-            support_a, support_b = _unit_length(support_a), _unit_length(support_b)
         equation = "bid,bid->bi" if block.pairing == "matched" else "bid,bjd->bij"
         scores = np.einsum(equation, support_a, support_b)
 
@@ -76,7 +82,3 @@ class _GeneralBlock:
         if block.relation == "sigmoid":
             scores = sigmoid(scores)
         return scores if block.pairing == "matched" else scores / block.num_chunks
-
-
-def _unit_length(vectors: Floats) -> Floats:
-    return vectors / np.sqrt(np.maximum(np.square(vectors).sum(axis=-1, keepdims=True), 1e-12))

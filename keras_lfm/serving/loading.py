@@ -33,12 +33,12 @@ def find_version(path: Path) -> tuple[Path, int]:
     )
 
 
-def load_servable(folder: Path) -> Servable:
+def load_servable(folder: Path, precision: str = "exact") -> Servable:
     if (folder / _SAVEDMODEL_FILE).is_file():
         from keras_lfm.serving.savedmodel_servable import SavedModelServable
 
         return SavedModelServable(folder)
-    servable = ClassifierServable(load(folder, precision="exact"))
+    servable = ClassifierServable(load(folder, precision=precision))
     servable.predict_texts([""])  # so that the first client does not wait for the compiler
     return servable
 

@@ -16,7 +16,9 @@ from keras_lfm.serving.limits import SHUTDOWN_SECONDS
 from keras_lfm.serving.loading import find_version, load_servable
 
 
-def serve(path: Path, *, host: str, port: int, name: str, batch_size: int) -> None:
+def serve(
+    path: Path, *, host: str, port: int, name: str, batch_size: int, precision: str = "exact"
+) -> None:
     check_integer("--batch-size", batch_size)
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise SettingsError(
@@ -26,7 +28,8 @@ def serve(path: Path, *, host: str, port: int, name: str, batch_size: int) -> No
     folder, version = find_version(path)
     # The port comes first: loading takes seconds, and a port in use should not have to wait.
     with listen(host, port) as listener:
-        app = create_app(load_servable(folder), name=name, version=version, batch_size=batch_size)
+        servable = load_servable(folder, precision)
+        app = create_app(servable, name=name, version=version, batch_size=batch_size)
         server = create_server(app)
         # uvicorn passes the signal on once it has finished, which would make a clean exit fail.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))

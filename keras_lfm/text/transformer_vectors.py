@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16, in which some models are stored)
 import numpy as np
 import safetensors
 
@@ -78,6 +77,9 @@ def _splitter(lowercase: bool, strip_accents: bool | None, split_chinese: bool) 
 
 
 def _read_table(name: str, find_file: FindFile) -> Vectors:
+    # Slow to import, and every prediction would wait for it.
+    import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16, in which some models are stored)
+
     path = find_file("model.safetensors")
     if path is None:
         raise DataError(

@@ -67,8 +67,10 @@ class GatedBlock:
         folded[self._start : self._start + block.width] = pieces.reshape(head.shape)
         return folded
 
-    def __call__(self, rows: Floats) -> None:
+    def __call__(self, rows: Floats) -> Floats:
+        """Returns the length of each text's shortest support under a cosine; infinite if none."""
         block, tile = self._block, min(TILE, len(rows))
+        shortest = np.empty(len(rows), np.float32)
         _gate(
             aligned_zeros((tile, self._start), self._projection.panels.dtype),
             np.zeros(tile, np.float32),
@@ -79,7 +81,9 @@ class GatedBlock:
             (block.num_chunks, block.chunk_size, _RELATIONS.index(block.relation)),
             _ACTIVATION_FLOORS[block.activation],
             rows,
+            shortest,
         )
+        return shortest
 
 
 @Kernel
@@ -93,6 +97,7 @@ def _gate(
     form: tuple[int, int, int],
     floor: float,
     rows: Floats,
+    shortest: Floats,
 ) -> None:
     for start in range(0, len(rows), TILE):
         count = min(TILE, len(rows) - start)
@@ -107,7 +112,9 @@ def _gate(
         multiply(scaled, count, projection, views)
         for row in range(count):
             encodings = rows[start + row][scaled.shape[1] :]
-            _relate(views[row], units[row], in_chunk, form, floor, encodings)
+            shortest[start + row] = _relate(
+                views[row], units[row], in_chunk, form, floor, encodings
+            )
 
 
 @helper
@@ -130,7 +137,8 @@ def _relate(
     form: tuple[int, int, int],
     floor: float,
     encodings: Floats,
-) -> None:
+) -> float:
+    least_squares = math.inf
     num_chunks, size, relation = form
     width, squared_unit = num_chunks * size, np.float64(unit) * unit
     for column in range(len(encodings) - 2 * FLOAT_LANES, len(encodings), FLOAT_LANES):
@@ -145,6 +153,7 @@ def _relate(
         weight = total(ab) * squared_unit
         if relation == _COSINE:
             squares_a, squares_b = total(aa) * squared_unit, total(bb) * squared_unit
+            least_squares = min(least_squares, squares_a, squares_b)
             weight /= math.sqrt(max(squares_a, 1e-12) * max(squares_b, 1e-12))
         else:
             weight /= math.sqrt(size)
@@ -154,3 +163,4 @@ def _relate(
         for column in range(0, size, FLOAT_LANES):
             values = load(views, 2 * width + start + column) * load(in_chunk, column)
             store(encodings, start + column, maximum(values * fill(weight * unit), fill(floor)))
+    return math.sqrt(least_squares)

@@ -23,16 +23,19 @@ class Head:
     """
 
     def __init__(self, weights: NDArray[Any], bias: NDArray[Any]) -> None:
+        self._num_aspects = len(bias) // 3
         self._weights = pack(weights)
         # The last vector of aspects reads past the last column.
         self._bias = np.zeros(len(self._weights.scales) + FLOAT_LANES, np.float32)
         self._bias[: len(bias)] = bias
 
-    def classify(self, inputs: Floats, attended: Floats, probabilities: Floats) -> None:
-        """Fill `probabilities`, of shape (texts, M, 4)."""
+    def classify(self, inputs: Floats, attended: Floats) -> Floats:
+        """Probabilities of shape (texts, M, 4)."""
+        probabilities = np.empty((len(inputs), self._num_aspects, 4), np.float32)
         logits = np.zeros((min(TILE, len(inputs)), len(self._bias)), np.float32)
         by_class = np.zeros((4, FLOAT_LANES), np.float32)
         _classify(inputs, self._weights, self._bias, attended, logits, by_class, probabilities)
+        return probabilities
 
 
 @Kernel

@@ -42,24 +42,23 @@ class NGramReader:
     """`NGramConv`, and the attention of `AspectHead`.
 
     Args:
-        table: The embedding and the convolutions.
+        table: One with the dtype and the steps of those that it will read.
         attention: (D, 4, M), the queries and then the three read-outs; or `None`.
         num_aspects: M.
     """
 
     def __init__(self, table: Table, attention: NDArray[Any] | None, num_aspects: int) -> None:
-        self._table = table
         self._num_aspects = num_aspects
         weights = np.zeros((1, 0)) if attention is None else attention.reshape(len(attention), -1)
         weights = weights * table.steps[: len(weights), None]
         self._attention = pack(weights, _steps(weights) if table.rows.dtype == np.int16 else None)
 
-    def read(self, ids: Ids, offsets: Offsets, pooled: Floats) -> Floats:
+    def read(self, table: Table, ids: Ids, offsets: Offsets, pooled: Floats) -> Floats:
         """Write v at the start of each row of `pooled`, and return attention's logits.
 
         They have the shape (texts, 3, M in whole vectors).
         """
-        table, aspects = self._table, round_up(self._num_aspects, FLOAT_LANES)
+        aspects = round_up(self._num_aspects, FLOAT_LANES)
         logits = np.zeros((len(pooled), POLARITIES, aspects), np.float32)
         features = aligned_zeros((2, len(table.steps)), table.rows.dtype)
         nonzero = np.zeros(len(table.steps) + FLOAT_LANES, np.uint32)

@@ -7,6 +7,7 @@ in the part for 0, and padding's row is all zeros.
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,45 +42,60 @@ class Table(NamedTuple):
     start_of_5: int
 
 
-def open_table(
-    embeddings: Floats, kernels: Sequence[Floats], biases: Sequence[Floats], *, quantised: bool
-) -> Table:
-    """From the cache, or else built. `kernels` and `biases` are those of the sizes 3, 4 and 5."""
-    num_kernels = len(biases[0])
-    width = round_up(3 * num_kernels)
-    starts = [0, 0, 0, *(round_up(size * num_kernels + 1) - round_up(1) for size in (1, 2))]
-    feature_of_column = np.concatenate([np.arange(start, width) for start in starts])
-    dtype = np.dtype(np.int16 if quantised else np.float32)
-    size = len(embeddings) * len(feature_of_column) * dtype.itemsize
+class TableBuilder:
+    """`kernels` and `biases` are those of the sizes 3, 4 and 5."""
 
-    def float_rows() -> Iterator[Floats]:
-        convolve = Dense(_taps(kernels, width, starts))
-        for start in range(0, len(embeddings), _TOKENS_AT_ONCE):
-            rows = convolve(embeddings[start : start + _TOKENS_AT_ONCE])
-            rows[:, width : width + 3 * num_kernels] += np.concatenate(biases)
-            if start == 0:
-                rows[0] = 0
-            yield rows
+    def __init__(
+        self, embeddings: Floats, kernels: Sequence[Floats], biases: Sequence[Floats]
+    ) -> None:
+        self._sources = [embeddings, *kernels, *biases]
+        self._embeddings, self._bias = embeddings, np.concatenate(biases)
+        self._width = round_up(len(self._bias))
+        # The vectors that hold the first features of the sizes 4 and 5.
+        self._starts = [round_up(len(biases[0]) * sizes + 1) - round_up(1) for sizes in (1, 2)]
+        starts = [0, 0, 0, *self._starts]
+        self._feature_of_column = np.concatenate([np.arange(at, self._width) for at in starts])
+        self._convolve = Dense(_taps(kernels, self._width, starts))
 
-    def build() -> Iterator[bytes]:
-        steps = np.ones(width, np.float32)
-        if quantised:
+    def open(self, *, quantised: bool) -> Table:
+        """The whole table: from the cache, or else built."""
+        dtype = np.dtype(np.int16 if quantised else np.float32)
+        size = len(self._embeddings) * len(self._feature_of_column) * dtype.itemsize
+        build = partial(self._build, dtype)
+        if size < _WORTH_CACHING_BYTES:
+            content = cache.in_memory(build)
+        else:
+            content = cache.fetch("table", f"{dtype}-{_digest(self._sources)}", build)
+        rows = np.frombuffer(content[:size], dtype).reshape(len(self._embeddings), -1)
+        return Table(rows, np.frombuffer(content[size:], np.float32), *self._starts)
+
+    def excerpt(self, tokens: NDArray[Any]) -> Table:
+        """A float32 table with only the rows of `tokens`, of which the first must be padding."""
+        rows, steps = np.ascontiguousarray(self._rows(tokens)), np.ones(self._width, np.float32)
+        # To Numba, arrays that can be written are another type than those from the cache.
+        rows.flags.writeable = steps.flags.writeable = False
+        return Table(rows, steps, *self._starts)
+
+    def _build(self, dtype: np.dtype[Any]) -> Iterator[bytes]:
+        tokens = np.arange(len(self._embeddings))
+        groups = np.split(tokens, range(_TOKENS_AT_ONCE, len(tokens), _TOKENS_AT_ONCE))
+        steps = np.ones(self._width, np.float32)
+        if dtype == np.int16:
             # The rows are made twice, since keeping them would take several times the memory.
-            largest = np.max([abs(rows).max(axis=0) for rows in float_rows()], axis=0)
-            bounds = np.bincount(feature_of_column, largest)
+            largest = np.max([abs(self._rows(group)).max(axis=0) for group in groups], axis=0)
+            bounds = np.bincount(self._feature_of_column, largest)
             # Each of the five parts may be rounded up by a half.
             steps[:] = np.maximum(bounds / (LARGEST_FEATURE - 3), 1e-30)
-        for rows in float_rows():
-            stored = np.rint(rows / steps[feature_of_column]) if quantised else rows
+        for rows in map(self._rows, groups):
+            stored = np.rint(rows / steps[self._feature_of_column]) if dtype == np.int16 else rows
             yield stored.astype(dtype, copy=False).tobytes()
         yield steps.tobytes()
 
-    if size < _WORTH_CACHING_BYTES:
-        content = cache.in_memory(build)
-    else:
-        content = cache.fetch("table", f"{dtype}-{_digest([embeddings, *kernels, *biases])}", build)
-    rows = np.frombuffer(content[:size], dtype).reshape(len(embeddings), -1)
-    return Table(rows, np.frombuffer(content[size:], np.float32), *starts[3:])
+    def _rows(self, tokens: NDArray[Any]) -> Floats:
+        rows = self._convolve(self._embeddings[tokens])
+        rows[:, self._width : self._width + len(self._bias)] += self._bias
+        rows[tokens == 0] = 0
+        return rows
 
 
 def _taps(kernels: Sequence[Floats], width: int, starts: Sequence[int]) -> Floats:
