@@ -47,6 +47,11 @@ class Content:
             while block := file.read(BLOCK_BYTES):
                 yield block
 
+    def check_size(self, held_at_once: int) -> None:
+        """A small packed file must not be able to fill the memory."""
+        if self.is_packed:
+            check_unpacked_size(held_at_once, self.name)
+
     def whole(self) -> bytes:
         if self.held is not None:
             return self.held
@@ -57,11 +62,13 @@ class Content:
                 size = 0
                 for block in self.blocks():
                     size += len(block)
-                    check_unpacked_size(size, self.name)
+                    self.check_size(size)
             return file.read(size)
 
 
-def in_whole_lines(blocks: Iterable[AnyStr], cr: AnyStr, lf: AnyStr, name: str) -> Iterator[AnyStr]:
+def in_whole_lines(
+    blocks: Iterable[AnyStr], cr: AnyStr, lf: AnyStr, source: Content
+) -> Iterator[AnyStr]:
     """The same content in blocks that end where a line does."""
     pending: list[AnyStr] = []
     size = 0
@@ -73,7 +80,7 @@ def in_whole_lines(blocks: Iterable[AnyStr], cr: AnyStr, lf: AnyStr, name: str) 
             pending, size = [], 0
         pending.append(block[end:])
         size += len(pending[-1])
-        check_unpacked_size(size, f"A line of {name}")
+        source.check_size(size)
     if size:
         yield lf[:0].join(pending)
 

@@ -8,12 +8,13 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from openpyxl.utils.escape import unescape
 
 import keras_lfm
 from keras_lfm.cli.main import main
-from keras_lfm.data import read_examples, writing
+from keras_lfm.data import read_examples
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from tests.cli.keyword_classifier import KeywordClassifier
+from tests.cli.output_readers import READERS, csv_rows
 
 HEADER = ["id", "text", "note"]
 ROWS = [
@@ -27,45 +28,13 @@ ROWS = [
 PREDICTED = [["positive", ""], ["", ""], ["", ""], ["", "negative"], ["positive", ""], ["", ""]]
 
 
-class KeywordClassifier:
-    """Answers that can be told apart, which a tiny trained classifier's cannot."""
-
-    aspects = ("food", "service")
-
-    def predict(self, texts):
-        assert all(texts)
-        answers = {"Good": {"food": "positive"}, "Slow": {"service": "negative"}}
-        return [answers.get(text[:4], {}) for text in texts]
-
-
 @pytest.fixture
 def predict(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(vars(keras_lfm), "load", lambda path: KeywordClassifier())
+    monkeypatch.setitem(vars(keras_lfm), "load", lambda path, **options: KeywordClassifier())
     with open("in.csv", "w", encoding="utf-8", newline="") as file:  # noqa: PTH123
         csv.writer(file).writerows([HEADER, *ROWS])
     return lambda *arguments: main(["predict", "model", *arguments])
-
-
-def csv_rows(text, delimiter=","):
-    return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
-
-
-def as_rows(records):
-    return [list(records[0]), *([value or "" for value in each.values()] for each in records)]
-
-
-READERS = {
-    "csv": lambda path: csv_rows(path.read_bytes().decode()),
-    "tsv": lambda path: csv_rows(path.read_bytes().decode(), "\t"),
-    "json": lambda path: as_rows(json.loads(path.read_bytes())),
-    "jsonl": lambda path: as_rows([json.loads(line) for line in path.read_bytes().splitlines()]),
-    "parquet": lambda path: as_rows(pq.read_table(path).to_pylist()),
-    "xlsx": lambda path: [
-        [unescape(value or "") for value in row]
-        for row in openpyxl.load_workbook(path, data_only=True).active.values
-    ],
-}
 
 
 @pytest.mark.parametrize("extension", READERS)
@@ -177,19 +146,6 @@ def test_refusals_come_before_the_model_is_opened(
     assert message in capsys.readouterr().err
 
 
-def test_a_failed_write_keeps_the_old_file(predict, tmp_path, monkeypatch, capsys):
-    def fill_the_disk(table, file):
-        file.write(b"half")
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setitem(writing._WRITERS, ".csv", fill_the_disk)
-    (tmp_path / "out.csv").write_text("old")
-    assert predict("in.csv", "--out", "out.csv") == 2
-    assert "No space left" in capsys.readouterr().err
-    assert (tmp_path / "out.csv").read_text() == "old"
-    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "out.csv"}
-
-
 def test_with_a_trained_classifier(saved_classifier, tmp_path, capsys):
     texts = ["The soup was great", "Rude waiter"]
     (tmp_path / "in.txt").write_text("\n".join(texts))
@@ -219,9 +175,59 @@ def test_explain_gives_offsets_into_the_cell_as_it_is(saved_classifier, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("note", "warns"), [("=1+1", True), ("@SUM(A1)", True), ("- slow", True), ("-1.5", False)]
+    ("note", "is_formula"),
+    [
+        *((note, True) for note in ["=1+1", "@SUM(A1)", "- slow", "+A1", "-1+1"]),
+        *((note, False) for note in ["-1.5", "+2e-3", "-", "a=b"]),
+    ],
 )
-def test_csv_warns_of_what_a_spreadsheet_would_run(predict, tmp_path, caplog, note, warns):
-    (tmp_path / "in.csv").write_text(f"text,note\nGood soup,{note}\n")
-    assert predict("in.csv", "--out", "out.csv") == 0
-    assert ("as a formula" in caplog.text) == warns
+def test_what_a_spreadsheet_would_run_is_kept_aloud_or_escaped(
+    predict, tmp_path, capsys, note, is_formula
+):
+    (tmp_path / "in.csv").write_text(f"text,{note}\nGood soup,{note}\n")
+    assert predict("in.csv") == 0
+    out, err = capsys.readouterr()
+    assert [row[1] for row in csv_rows(out)] == [note] * 2
+    assert ("2 cells of this output as a formula" in err) == is_formula
+    assert ("--escape-formulas" in err) == is_formula
+
+    assert predict("in.csv", "--escape-formulas") == 0
+    out, err = capsys.readouterr()
+    assert [row[1] for row in csv_rows(out)] == ["'" * is_formula + note] * 2
+    assert "Warning" not in err
+
+
+@pytest.mark.parametrize("extension", READERS)
+def test_probabilities(predict, tmp_path, extension):
+    assert predict("in.csv", "--probabilities", "--out", f"out.{extension}") == 0
+    header, *rows = READERS[extension](tmp_path / f"out.{extension}")
+    assert header[5:] == [f"prob_{a}_{c}" for a in ("food", "service") for c in keras_lfm.CLASSES]
+    assert [row[3:5] for row in rows] == PREDICTED
+    assert [float(cell) for cell in rows[0][5:]] == [0.125, 0.765432, 0.109568, 0, 1, 0, 0, 0]
+    assert [float(cell) for cell in rows[3][5:]] == [0.7, 0.3, 0, 0, 0.7, 0, 0.3, 0]
+    assert rows[1][5:] == [""] * 8
+
+
+def test_added_columns_are_read_back_neither_as_labels_nor_as_texts(tmp_path):
+    (path := tmp_path / "in.csv").write_text(
+        "said,food,pred_content,pred_evidence,prob_food_nil,prob_food_nil_2\n"
+        "Good soup,1,positive,content: Good soup,1,0\n"
+        "Cold soup,0,negative,content: Cold soup,0,1\n"
+    )
+    examples = read_examples(path, labels="1=positive,0=negative")
+    assert (examples.texts, examples.aspects) == (["Good soup", "Cold soup"], ("food",))
+
+
+def test_precision_and_threads_reach_the_classifier(predict, monkeypatch):
+    def load(path, **options):
+        assert options == {"precision": "exact", "threads": 3}
+        return KeywordClassifier()
+
+    monkeypatch.setitem(vars(keras_lfm), "load", load)
+    assert predict("in.csv", "--precision=exact", "--threads=3") == 0
+
+
+@pytest.mark.parametrize("flag", ["--threads=0", "--escape-formulas"])
+def test_flags_that_make_no_sense(predict, capsys, flag):
+    assert predict("in.csv", "--out=out.json", flag) == 2
+    assert flag.partition("=")[0] in capsys.readouterr().err

@@ -136,6 +136,14 @@ def test_the_limits_on_a_whole_file_do_not_apply(save, monkeypatch):
     assert sum(map(len, stream_texts(path, DETECT))) == 100
 
 
+@pytest.mark.parametrize("data", ["a" * 600, "[\n" + '"a",\n' * 200 + '"a"]'], ids=["line", "JSON"])
+def test_the_limit_on_gzip_applies_to_what_must_be_held_at_once(save, monkeypatch, data):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 500)
+    assert next(stream_texts(save("in", data), DETECT))
+    with pytest.raises(DataError, match="unpacks to more than"):
+        next(stream_texts(save("in.gz", gzip.compress(data.encode())), DETECT))
+
+
 def to_parquet(texts):
     out = io.BytesIO()
     pq.write_table(

@@ -48,16 +48,18 @@ class Text:
     """A source's text without its byte-order mark, to be read any number of times.
 
     Attributes:
-        name: The source, as messages call it.
+        content: The source.
         encoding: What it was decoded from.
         blocks: Reads it from the start, in blocks of whole lines.
-        is_held: Whether the source is read whole.
     """
 
-    name: str
+    content: Content
     encoding: str
     blocks: Callable[[], Iterator[str]]
-    is_held: bool
+
+    @property
+    def name(self) -> str:
+        return self.content.name
 
     def lines(self) -> Iterator[str]:
         return itertools.chain.from_iterable(map(split_lines, self.blocks()))
@@ -90,14 +92,14 @@ def decode(content: Content, encoding: str | None) -> Text:
     chosen = encoding or _evident_encoding(content) or _guess_code_page(content)
 
     def blocks() -> Iterator[str]:
-        return in_whole_lines(_decoded(content, chosen), "\r", "\n", content.name)
+        return in_whole_lines(_decoded(content, chosen), "\r", "\n", content)
 
     if content.held is None:
-        text = Text(content.name, chosen, blocks, is_held=False)
+        text = Text(content, chosen, blocks)
         for _ in _decoded(content, chosen):
             pass
     else:
-        text = Text(content.name, chosen, list(blocks()).__iter__, is_held=True)
+        text = Text(content, chosen, list(blocks()).__iter__)
     if _is_binary(text.start(1024)):
         raise _not_text(content.name)
     return text
@@ -162,7 +164,7 @@ def _telling_lines(content: Content) -> bytes:
     """The first lines that are not ASCII, wherever in the file they are."""
     lines: list[bytes] = []
     size = 0
-    for block in in_whole_lines(content.blocks(), b"\r", b"\n", content.name):
+    for block in in_whole_lines(content.blocks(), b"\r", b"\n", content):
         for line in itertools.filterfalse(bytes.isascii, block.splitlines()):
             if size > _SAMPLE_BYTES:
                 return b"\n".join([*lines, b""])

@@ -44,11 +44,11 @@ def stream_table(text: Text, options: ReadOptions) -> TableStream:
         batches = [(records, range(1, len(records) + 1))]
         table = _from_records(iter(batches), batches.__iter__, "record", text.name, options)
         return table.with_facts(container="JSON")
-    if text.is_held:
+    if is_held := text.content.held is not None:
         batches += checked
 
     def again() -> Iterator[Records]:
-        return iter(batches) if text.is_held else _parse(text, check=False)
+        return iter(batches) if is_held else _parse(text, check=False)
 
     table = _from_records(itertools.chain(batches, checked), again, "line", text.name, options)
     return table.with_facts(container="JSON Lines")
@@ -86,6 +86,7 @@ def _parse(text: Text, *, check: bool) -> Iterator[Records]:
     line, indent, rest = 1, 0, ""
     while True:
         block = _grown(rest, blocks)
+        text.content.check_size(len(block))
         is_last = len(block) == len(rest)
         values, lines = [], []
         start = end = 0
