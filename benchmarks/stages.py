@@ -6,7 +6,7 @@ python benchmarks/stages.py MODEL reviews.txt.gz [--precision exact] [--texts 10
 import argparse
 import gzip
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -25,7 +25,7 @@ from keras_lfm.text.inputs import as_texts
 
 def time_stages(scorer: Scorer, texts: Sequence[str]) -> dict[str, float]:
     """Seconds for each stage, and for the whole job in a run of its own."""
-    seconds: dict[str, float] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
 
     def timed(stage: str, function: Callable[..., Any], *arguments: Any) -> Any:
         start = time.process_time()

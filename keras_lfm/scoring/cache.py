@@ -36,7 +36,7 @@ def fetch(kind: str, key: str, build: Build) -> memoryview:
     path = folder / f"{kind}.{key}{_SUFFIX}"
     try:
         return _open(path) or _add(path, kind, build)
-    except OSError as error:
+    except (OSError, NotImplementedError) as error:  # the latter: a disk without locks
         if folder not in _warned:
             _warned.add(folder)
             logger.warning(
@@ -71,8 +71,7 @@ def _open(path: Path) -> memoryview | None:
 def _add(path: Path, kind: str, build: Build) -> memoryview:
     import filelock
 
-    # Machine code is run from here, so it is for its owner alone.
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     # The system frees a killed builder's lock, and the next one writes over its partial file.
     with filelock.FileLock(path.with_name(f"{kind}.lock"), timeout=_LOCK_SECONDS):
         if content := _open(path):

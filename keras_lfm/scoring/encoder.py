@@ -25,12 +25,13 @@ def make_encoder(tokenizer: Tokenizer) -> Encode:
     """The kernel for any tokenizer that this package makes, and the library for any other."""
     document = json.loads(tokenizer.to_json())
     ids = document["model"].pop("vocab", None)
+    longest_word = document["model"].pop("max_input_chars_per_word", None)
     for flags in product([True, False], repeat=3):
         splitter = WordSplitter(*flags)
         ours = json.loads(Tokenizer.from_tokens([PADDING, UNKNOWN_TOKEN], splitter).to_json())
-        del ours["model"]["vocab"]
+        del ours["model"]["vocab"], ours["model"]["max_input_chars_per_word"]
         if document == ours and UNKNOWN_TOKEN in ids:
-            return _Encoder(ids, splitter, document["model"]["max_input_chars_per_word"])
+            return _Encoder(ids, splitter, longest_word)
     return lambda texts: join_ids(tokenizer.encode(texts))
 
 

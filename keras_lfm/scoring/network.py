@@ -99,10 +99,31 @@ def read_network(
             bias=_against_nil(unread.pop("head.bias")).ravel(),
             attention=_attention(unread) if configs[-1]["aspect_attention"] else None,
         )
-    except KeyError:
+    except (KeyError, ValueError):
         return None
     # Weights that are left over, such as LoRA's, would change what Keras answers.
-    return None if unread else network
+    return network if not unread and _fits_together(network) else None
+
+
+def _fits_together(network: Network) -> bool:
+    """The kernels check no index, so they must never see arrays of other shapes."""
+    width, channels = len(network.head), network.embeddings.shape[-1]
+    shapes: list[tuple[NDArray[Any] | None, tuple[float, ...]]] = [
+        (network.embeddings, (len(network.embeddings), channels)),
+        (network.head, (width, len(network.bias))),
+        (network.attention, (width, 4, network.num_aspects)),
+    ]
+    ngrams = zip(KERNEL_SIZES, network.ngram_kernels, network.ngram_biases, strict=True)
+    for size, kernel, bias in ngrams:
+        shapes += [(kernel, (size, channels, width / 3)), (bias, (width / 3,))]
+    for block in network.blocks:
+        is_selection = block.views.ndim == 1
+        if is_selection and not np.isin(block.views, range(width)).all():
+            return False
+        if block.num_chunks < 1 or width % block.num_chunks:
+            return False
+        shapes.append((block.views, (3 * width,) if is_selection else (width, 3 * width)))
+    return all(array is None or array.shape == shape for array, shape in shapes)
 
 
 def _block(

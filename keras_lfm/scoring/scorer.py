@@ -21,7 +21,7 @@ from keras_lfm.text.tokenizer import Ids, Tokenizer
 def open_scorer(saved: Saved, precision: str, threads: int | None) -> "Scorer | None":
     """`None` if the scorer does not cover the network."""
     network = read_network(saved.layers(), saved.weights)
-    return network and Scorer(network, saved.tokenizer, precision, threads)
+    return None if network is None else Scorer(network, saved.tokenizer, precision, threads)
 
 
 class Scorer:

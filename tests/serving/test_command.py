@@ -72,6 +72,16 @@ def test_mistakes(tmp_path, monkeypatch, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("flags", "precision"), [([], "exact"), (["--precision", "auto"], "auto")])
+def test_it_is_exact_unless_told_otherwise(saved_classifier, monkeypatch, capsys, flags, precision):
+    def load(folder, precision):
+        raise ModelError(f"asked for {precision}")
+
+    monkeypatch.setattr("keras_lfm.serving.loading.load", load)
+    assert main(["serve", str(saved_classifier), "--port", "0", *flags]) == 2
+    assert f"asked for {precision}" in capsys.readouterr().err
+
+
 def test_a_port_in_use(saved_classifier, capsys):
     with listen("127.0.0.1", 0) as taken:
         assert main(["serve", str(saved_classifier), "--port", str(taken.getsockname()[1])]) == 2

@@ -1,0 +1,89 @@
+"""The scorer's tokenizer gives the ids of the `tokenizers` library."""
+
+import json
+import random
+import string
+import sys
+from collections import Counter
+from itertools import pairwise, product
+
+import pytest
+
+from keras_lfm.scoring.encoder import make_encoder
+from keras_lfm.text import Tokenizer
+from keras_lfm.text.learned import learn_vocabulary
+from keras_lfm.text.tokenizer import WordSplitter
+
+ASCII = "".join(map(chr, range(128)))
+ALPHABETS = [
+    ASCII,
+    "abAB #\x00",
+    "aeéEÉİıΣςßẞ \u00a0\u2028\u0085\u00ad\u200d\ufffd\ud83d’“…¿\u037e中文。\uf900🍕❤\ufe0f",
+    # Characters whose fate depends on their neighbours.
+    "aeo= \x00\ud83d\ufe0f\u0301\u0323\u0338\u0345\u212b\u0915\u093c\u0f73\u302e\U0001d165",
+    "\u1100\u1161\u11a8가각か\u3099\u0cc6\u0cc2\u0cd5 ",
+]
+AT_THE_LIMITS = [
+    "",
+    *(letter * count + " a" for letter in "aé🍕" for count in (100, 101, 102, 401, 1000)),
+    "a\x00" * 100,
+    "[PAD] [UNK] ##a a##b",
+]
+
+
+def random_texts(rng):
+    texts = [
+        "".join(rng.choices(alphabet, k=rng.randrange(40)))
+        for alphabet in ALPHABETS
+        for _ in range(150)
+    ]
+    points = [*range(128, 0x250), *rng.sample(range(0x3400), 400)]
+    points += rng.sample(range(sys.maxunicode), 100)
+    return texts + [f"a{chr(point)}e {chr(point)}" for point in points]
+
+
+def assert_same_ids(encode, tokenizer, texts):
+    ids, offsets = encode(texts)
+    ours = [ids[start:end].tolist() for start, end in pairwise(offsets)]
+    for text, own, expected in zip(texts, ours, tokenizer.encode(texts), strict=True):
+        assert own == expected.tolist(), ascii(text)
+
+
+@pytest.mark.parametrize("flags", list(product([True, False], repeat=3)), ids=str)
+def test_the_kernel_gives_the_librarys_ids(flags, monkeypatch):
+    splitter, texts = WordSplitter(*flags), random_texts(random.Random(0)) + AT_THE_LIMITS
+    # Some words are whole tokens, some need pieces, and some letters are unknown.
+    words = Counter(splitter(" ".join(texts[::2] + texts[::4] + ["a" * 101] * 2)))
+    tokens = [token for token in learn_vocabulary(words).tokens if token not in ("q", "##z")]
+    tokenizer = Tokenizer.from_tokens(tokens, splitter)
+    without_library = Tokenizer.from_tokens(tokens, splitter)
+    monkeypatch.setattr(without_library, "encode", None)
+    assert_same_ids(make_encoder(without_library), tokenizer, texts)
+
+
+def test_a_long_word_with_the_key_of_another_is_not_taken_for_it():
+    # Thue-Morse words collide under any polynomial hash modulo 2^64.
+    word = "".join("ab"[index.bit_count() % 2] for index in range(1024))
+    twin = word.translate(str.maketrans("ab", "ba"))
+    tokenizer = edited([word], lambda json: json["model"].update(max_input_chars_per_word=2000))
+    assert_same_ids(make_encoder(tokenizer), tokenizer, [word, twin])
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda json: json.update(pre_tokenizer={"type": "WhitespaceSplit"}),
+        lambda json: json.update(normalizer=None),
+        lambda json: json["model"].update(continuing_subword_prefix=""),
+    ],
+)
+def test_another_kind_of_tokenizer_is_left_to_the_library(edit):
+    tokenizer = edited(string.ascii_lowercase, edit)
+    assert_same_ids(make_encoder(tokenizer), tokenizer, ["a,b", "", "A", "ab"])
+
+
+def edited(tokens, edit):
+    ours = Tokenizer.from_tokens(["[PAD]", "[UNK]", *tokens], WordSplitter())
+    document = json.loads(ours.to_json())
+    edit(document)
+    return Tokenizer.from_json(json.dumps(document))
