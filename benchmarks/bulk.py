@@ -6,6 +6,7 @@ the peak grows with the rows, or if the peak reaches 1 GB. Linux and macOS only.
 
 import argparse
 import itertools
+import logging
 import multiprocessing
 import os
 import subprocess
@@ -37,6 +38,7 @@ class Run(NamedTuple):
 
 def write_input(path: Path, source: str, rows: int) -> None:
     """An id and a text on each row. The texts come round again when they run out."""
+    logging.getLogger("keras_lfm").setLevel(logging.ERROR)
     pool = itertools.chain.from_iterable(stream_texts(source, ReadOptions()))
     texts = itertools.islice(itertools.cycle(pool), rows)
     if path.suffix == ".txt":

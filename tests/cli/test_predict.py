@@ -11,7 +11,7 @@ import pytest
 
 import keras_lfm
 from keras_lfm.cli.main import main
-from keras_lfm.data import read_examples
+from keras_lfm.data import read_examples, table_stream
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.cli.keyword_classifier import KeywordClassifier
 from tests.cli.output_readers import READERS, csv_rows
@@ -172,6 +172,29 @@ def test_explain_gives_offsets_into_the_cell_as_it_is(saved_classifier, tmp_path
     assert set(blank.values()) == {" ", None}
     assert (silent["pred_evidence"], silent["pred_explanation"]["aspects"]) == (None, {})
     assert len(silent["pred_explanation"]["chunk_weights"][0]) == 2
+
+
+def test_explanations_and_their_probabilities_are_resumed(saved_classifier, tmp_path, monkeypatch):
+    monkeypatch.setattr(table_stream, "BATCH_ROWS", 1)
+    texts, explained = ["our host was rude", "the soup was tasty"], []
+    explain = keras_lfm.AspectClassifier.explain
+
+    def fail_once(classifier, batch):
+        explained.extend(batch)
+        if len(explained) == 2:
+            raise KeyboardInterrupt
+        return explain(classifier, batch)
+
+    monkeypatch.setattr(keras_lfm.AspectClassifier, "explain", fail_once)
+    (source := tmp_path / "in.json").write_text(json.dumps(texts))
+    out = tmp_path / "out.json"
+    command = ["predict", str(saved_classifier), str(source), f"--out={out}"]
+    assert [main([*command, "--explain", "--probabilities"]) for _ in range(2)] == [130, 0]
+    assert explained == [*texts, texts[1]]
+    rude = json.loads(out.read_bytes())[0]
+    assert "rude" in rude["pred_evidence"]
+    stated = rude["pred_explanation"]["aspects"]["service"]["probability"]
+    assert rude["prob_service_negative"] == pytest.approx(stated, abs=1e-4)
 
 
 @pytest.mark.parametrize(

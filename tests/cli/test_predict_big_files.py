@@ -1,6 +1,7 @@
 """Files of many batches: the result, and what a failure leaves behind."""
 
 import errno
+import gc
 import io
 import json
 import os
@@ -16,7 +17,9 @@ import pytest
 import keras_lfm
 from keras_lfm.cli.main import main
 from keras_lfm.data import table_stream
+from keras_lfm.data.table import Table
 from keras_lfm.data.writers import excel
+from keras_lfm.data.writers.common import WriteOptions
 from tests.cli.keyword_classifier import Failing, KeywordClassifier
 from tests.cli.output_readers import READERS
 
@@ -188,6 +191,14 @@ def test_standard_output_on_a_full_disk(predict):
         (message,) = process.communicate()[1].splitlines()
     assert process.returncode == 2
     assert "Cannot write to standard output" in message
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_workbook_that_fills_the_disk_leaves_nothing_open():
+    table = Table("in.csv", ["id"], [[str(i**3) for i in range(2000)]], range(2000))
+    with pytest.raises(OSError, match="No space"), Path("/dev/full").open("wb") as full:
+        excel.write_xlsx([table], full, WriteOptions())
+    gc.collect()  # What is still open now raises, which fails the test.
 
 
 def test_more_rows_than_a_sheet_holds_are_refused_before_any_is_scored(predict, monkeypatch):

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import re
+import zipfile
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
@@ -24,6 +25,7 @@ _SURELY_SHORT = _CELL_CHARACTERS // len("_x000D_")
 
 def write_xlsx(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
     import openpyxl
+    from openpyxl.writer.excel import ExcelWriter
 
     first, batches = peek(batches)
     workbook = openpyxl.Workbook(write_only=True)
@@ -33,12 +35,14 @@ def write_xlsx(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) 
         for batch in batches:
             for row in zip(*batch.columns, strict=True):
                 sheet.append([xlsx_cell(sheet, value) for value in row])
+        # `workbook.save` would leave the archive open if the disk fills up.
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            ExcelWriter(workbook, archive).write_data()
     except BaseException:
-        # Left open, it would complain with a traceback when it is collected.
+        # Left open, either would complain with a traceback when it is collected.
         with contextlib.suppress(Exception):
             sheet.close()
         raise
-    workbook.save(file)
 
 
 def xlsx_cell(sheet: Any, value: Any) -> Any:
