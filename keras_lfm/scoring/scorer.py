@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numba
 import numpy as np
 
 from keras_lfm.errors import DataError
@@ -19,7 +20,9 @@ from keras_lfm.text.tokenizer import Ids, Tokenizer
 
 
 def open_scorer(saved: Saved, precision: str, threads: int | None) -> "Scorer | None":
-    """`None` if the scorer does not cover the network."""
+    """`None` if the scorer does not cover the network, or Numba has been switched off."""
+    if getattr(numba.config, "DISABLE_JIT", False):
+        return None
     network = read_network(saved.layers(), saved.weights)
     return None if network is None else Scorer(network, saved.tokenizer, precision, threads)
 

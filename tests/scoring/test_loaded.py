@@ -4,11 +4,14 @@ import copy
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -97,6 +100,17 @@ def test_a_network_that_is_not_covered_runs_on_keras(classifier, folder):
     probabilities = loaded.predict_proba(TEXTS[:1])
     ids = np.array(loaded.tokenizer.encode(TEXTS[:1]))
     assert_allclose(probabilities, loaded.model(ids), atol=1e-6)
+
+
+def test_without_numbas_compiler_it_runs_on_keras(classifier, folder, monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    assert_array_equal(keras_lfm.load(folder).predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+
+
+def test_the_manuals_example(folder, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "scoring.md").read_text("utf-8")
+    monkeypatch.chdir(folder.parent)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
 
 
 def test_edited_settings_do_not_change_the_network(folder):
