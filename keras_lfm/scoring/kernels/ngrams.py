@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.kernels.arrays import Floats, aligned_zeros, round_up
+from keras_lfm.scoring.kernels.arrays import Floats, aligned_empty, round_up
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
 from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply_sparse, pack
 from keras_lfm.scoring.kernels.simd import (
@@ -60,12 +60,12 @@ class NGramReader:
         """
         aspects = round_up(self._num_aspects, FLOAT_LANES)
         logits = np.zeros((len(pooled), POLARITIES, aspects), np.float32)
-        features = aligned_zeros((2, len(table.steps)), table.rows.dtype)
-        nonzero = np.zeros(len(table.steps) + FLOAT_LANES, np.uint32)
+        features = aligned_empty((1 + TILE, len(table.steps)), table.rows.dtype)
+        nonzero = np.empty((TILE, len(table.steps) + FLOAT_LANES), np.uint32)
         # The last vector of aspects reads past the last column.
         products = np.zeros((TILE, len(self._attention.scales) + FLOAT_LANES), np.float32)
         softmax = np.zeros((2, aspects), np.float32)
-        scratch = (*features, nonzero, products, softmax)
+        scratch = (features[1:], features[0], nonzero, np.empty(TILE, np.int64), products, softmax)
         _read(*table, ids, offsets, self._attention, self._num_aspects, *scratch, pooled, logits)
         return logits
 
@@ -92,6 +92,7 @@ def _read(
     features: NDArray[Any],
     highest: NDArray[Any],
     nonzero: NDArray[np.uint32],
+    num_nonzero: NDArray[np.int64],
     products: Floats,
     softmax: Floats,
     pooled: Floats,
@@ -118,11 +119,19 @@ def _read(
                     rows[ids[at + 2] if at + 2 < end else 0],
                 )
                 ahead = rows[ids[min(at + _TOKENS_AHEAD, len(ids) - 1)]]
-                found = _convolve(window, ahead, start_of_4, start_of_5, features, highest, nonzero)
-                multiply_sparse(features, nonzero[:found], attention, products[count])
+                own, words = features[count], nonzero[count]
+                found = _convolve(window, ahead, start_of_4, start_of_5, own, highest, words)
+                # The first panel at once, which fills the wait for the next rows.
+                multiply_sparse(own, words[:found], attention, 0, products[count])
+                num_nonzero[count] = found
                 count += 1
             if count == TILE or (count and at == end - 1):
-                if len(attention.scales):
+                # Any others one by one, since together they overflow the processor's first cache.
+                for panel in range(1, len(attention.panels)):
+                    for row in range(count):
+                        words = nonzero[row, : num_nonzero[row]]
+                        multiply_sparse(features[row], words, attention, panel, products[row])
+                if len(attention.panels):
                     _attend(products, count, num_aspects, softmax, logits[text])
                 count = 0
 
@@ -132,8 +141,8 @@ def _read(
             # The best position weighs 1, so only a text without any has a smaller sum.
             weight = maximum(load(softmax[1], aspect), fill(1))
             for polarity in range(POLARITIES):
-                own = logits[text, polarity]
-                store(own, aspect, load(own, aspect) / weight)
+                sums = logits[text, polarity]
+                store(sums, aspect, load(sums, aspect) / weight)
 
 
 @helper

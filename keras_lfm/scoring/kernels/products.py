@@ -104,20 +104,18 @@ def multiply(rows: NDArray[Any], count: int, matrix: Matrix, products: Floats) -
 
 @helper
 def multiply_sparse(
-    row: NDArray[Any], steps: NDArray[np.uint32], matrix: Matrix, products: Floats
+    row: NDArray[Any], steps: NDArray[np.uint32], matrix: Matrix, panel: int, products: Floats
 ) -> None:
-    """products = row @ matrix, where `steps` lists the row's four-byte words that are not zero."""
-    panels, scales = matrix
-    together = lanes(panels) // FLOAT_LANES
-    for panel in range(len(panels)):
-        weights = panels[panel]
-        s0 = s1 = s2 = zero_sums(panels)
+    """One panel of row @ matrix. `steps` lists the row's four-byte words that are not zero."""
+    if panel < len(matrix.panels):
+        weights = matrix.panels[panel]
+        together = lanes(weights) // FLOAT_LANES
+        s0 = s1 = s2 = zero_sums(weights)
         for index in range(len(steps)):
             step = np.int64(steps[index])
-            s0, s1, s2 = _add_row(
-                s0, s1, s2, spread(row, step * together), _load_step(weights, step)
-            )
-        _store_row(products, 0, panel * PANEL, scales, s0, s1, s2)
+            factor = spread(row, step * together)
+            s0, s1, s2 = _add_row(s0, s1, s2, factor, _load_step(weights, step))
+        _store_row(products, 0, panel * PANEL, matrix.scales, s0, s1, s2)
 
 
 @helper
