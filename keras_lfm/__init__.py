@@ -22,18 +22,22 @@ if TYPE_CHECKING:
     from keras_lfm import layers
     from keras_lfm.classifier import AspectClassifier, load
     from keras_lfm.data import Examples, read_examples
+    from keras_lfm.distiller import Distilled, distill
     from keras_lfm.evidence import Evidence, Explanation, Phrase
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
     from keras_lfm.search import SearchSpace
     from keras_lfm.search.hypermodel import AspectHyperModel
     from keras_lfm.settings import ModelSettings, Settings
+    from keras_lfm.training.distillation.plan import Distillation
 
 __all__ = [
     "CLASSES",
     "AspectClassifier",
     "AspectHyperModel",
     "DataError",
+    "Distillation",
+    "Distilled",
     "DownloadError",
     "Error",
     "Evidence",
@@ -50,6 +54,7 @@ __all__ = [
     "__version__",
     "build_model",
     "chunk_weights_model",
+    "distill",
     "layers",
     "load",
     "read_examples",
@@ -58,6 +63,9 @@ __all__ = [
 _MODULE_OF = {
     "AspectClassifier": "classifier",
     "load": "classifier",
+    "distill": "distiller",
+    "Distilled": "distiller",
+    "Distillation": "training.distillation.plan",
     "Examples": "data",
     "read_examples": "data",
     "Evidence": "evidence",

@@ -95,11 +95,13 @@ class Settings(ModelSettings):
     learning_rate: float = _setting(2e-3, "the peak of the one-cycle schedule")
     weight_decay: float = _setting(0.01, "AdamW's weight decay")
     validation_fraction: float = _setting(0.1, "the share of texts held out for validation")
+    calibrate: bool = _setting(True, "fit the probabilities to the validation texts")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("seed", self.seed, minimum=0)
         check_integer("batch_size", self.batch_size)
+        check_flag("calibrate", self.calibrate)
         for name in ("epochs", "patience"):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name))

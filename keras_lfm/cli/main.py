@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from keras_lfm.cli import (
+    distill,
     evaluate,
     export,
     inspect,
@@ -26,6 +27,7 @@ COMMANDS = {
     "inspect": inspect,
     "train": train,
     "tune": tune,
+    "distill": distill,
     "evaluate": evaluate,
     "predict": predict,
     "report": report,

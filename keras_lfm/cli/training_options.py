@@ -1,4 +1,4 @@
-"""What `train` and `tune` share: the data to learn from, and where the classifier goes."""
+"""What the commands that train share: the data to learn from, and where the classifier goes."""
 
 import argparse
 from pathlib import Path

@@ -5,7 +5,7 @@ from keras_lfm.metrics.confusion import confusion_matrices
 from keras_lfm.metrics.decisions import choose_threshold, decide
 from keras_lfm.metrics.intervals import Estimate, proportion
 from keras_lfm.metrics.rates import RATES, corrected_rates, counted_rates, unusual_complaints
-from keras_lfm.metrics.reliability import ReliabilityBin, reliability_curve
+from keras_lfm.metrics.reliability import ReliabilityBin, calibration_error, reliability_curve
 from keras_lfm.metrics.scores import AspectScores, Scores, score
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "ReliabilityBin",
     "Scores",
     "bootstrap_scores",
+    "calibration_error",
     "choose_threshold",
     "confusion_matrices",
     "corrected_rates",

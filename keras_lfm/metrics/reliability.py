@@ -33,3 +33,15 @@ def reliability_curve(gold: Labels, probabilities: NDArray[np.float32]) -> list[
         for count, total, triple in zip(cases, sums, proportion(true, cases), strict=True)
         if (confirmed := Estimate.of(triple))
     ]
+
+
+def calibration_error(gold: Labels, probabilities: NDArray[np.float32], predicted: Labels) -> float:
+    """The expected calibration error of the predicted (aspect, polarity) pairs.
+
+    It is the gap between their probability and the share that is right, averaged over ten bins.
+    """
+    counted = (predicted >= POSITIVE) & (gold != UNKNOWN)
+    stated = probabilities[counted][np.arange(counted.sum()), predicted[counted]]
+    bins = np.minimum((stated * _BINS).astype(int), _BINS - 1)
+    gaps = np.bincount(bins, stated - (predicted == gold)[counted])
+    return float(np.abs(gaps).sum() / max(counted.sum(), 1))

@@ -15,6 +15,9 @@ FILE_NAME = "metadata.json"
 FORMAT = "keras-lfm"
 FORMAT_VERSION = 1
 
+# What a classifier was trained with, if it is older than the setting.
+_BEFORE_THE_SETTING = {"calibrate": False}
+
 
 @dataclass(frozen=True)
 class Metadata:
@@ -105,7 +108,7 @@ def _parse(document: dict[str, Any]) -> Metadata:
     return Metadata(
         aspects=tuple(aspects),
         thresholds=tuple(thresholds),
-        settings=_record(Settings, document["settings"]),
+        settings=_record(Settings, {**_BEFORE_THE_SETTING, **document["settings"]}),
         vocabulary=document["vocabulary"],
         best_epoch=document["best_epoch"],
         validation_scores=_record(Scores, {**scores, "aspects": by_aspect}),

@@ -6,8 +6,14 @@ from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 
-def as_texts(texts: Iterable[str]) -> list[str]:
-    """Take a list, array, Series or iterator of strings. Refuse what would be misread."""
+def as_texts(texts: Iterable[str], *, start: int = 0) -> list[str]:
+    """Take a list, array, Series or iterator of strings. Errors count them from `start`."""
+    check_column(texts)
+    return [_as_text(text, index) for index, text in enumerate(texts, start)]
+
+
+def check_column(texts: Iterable[str]) -> None:
+    """Refuse what would be misread by iterating over it."""
     if isinstance(texts, str | bytes):
         raise DataError("Expected a list of texts, not one text. Wrap it in a list: [text].")
     # Tables and mappings iterate over their column names, and sets have no order.
@@ -16,7 +22,6 @@ def as_texts(texts: Iterable[str]) -> list[str]:
         raise DataError(
             f"Expected a list of texts, or one column of a table. Received: {type(texts).__name__}"
         )
-    return [_as_text(text, index) for index, text in enumerate(texts)]
 
 
 def _as_text(text: object, index: int) -> str:

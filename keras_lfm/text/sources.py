@@ -30,8 +30,7 @@ def load_vocabulary(source: str, texts: Sequence[str]) -> Vocabulary:
             text file of word vectors.
         texts: The training texts.
     """
-    splitter = WordSplitter()
-    word_counts = Counter(word for text in texts for word in splitter(text))
+    word_counts = _count_words(texts)
     if source == "auto":
         return _best_fit(word_counts)
     if source == "none":
@@ -47,6 +46,11 @@ def load_vocabulary(source: str, texts: Sequence[str]) -> Vocabulary:
     return vocabulary
 
 
+def is_english(texts: Sequence[str]) -> bool:
+    """Whether "auto" takes English vectors for `texts`."""
+    return coverage(_from_hub(ENGLISH), _count_words(texts))[0] >= _LEAST_WHOLE_SHARE
+
+
 def coverage(vocabulary: Vocabulary, word_counts: Counter[str]) -> tuple[float, float]:
     """The shares of letters that are in words of one known token, and in unreadable words."""
     letters = {word: sum(map(str.isalpha, word)) * count for word, count in word_counts.items()}
@@ -59,6 +63,11 @@ def coverage(vocabulary: Vocabulary, word_counts: Counter[str]) -> tuple[float, 
             whole += count
     total = sum(letters.values())
     return (whole / total, unknown / total) if total else (1.0, 0.0)
+
+
+def _count_words(texts: Sequence[str]) -> Counter[str]:
+    splitter = WordSplitter()
+    return Counter(word for text in texts for word in splitter(text))
 
 
 def _best_fit(word_counts: Counter[str]) -> Vocabulary:

@@ -1,35 +1,43 @@
-"""The endless stream of batches that `model.fit` reads."""
+"""The stream of batches that `model.fit` reads."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
+from numpy.typing import NDArray
 
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.data.examples import Labels
 from keras_lfm.models.devices import shareable_rows
 from keras_lfm.text.padding import batch_rows, pad, plan_batches
 from keras_lfm.text.tokenizer import Ids
+from keras_lfm.training.targets import Targets
 
 
 class Batches:
-    """Length-bucketed (ids, labels) batches, shuffled anew in each epoch."""
+    """Endless length-bucketed (ids, labels) batches, shuffled anew in each epoch.
 
-    def __init__(self, sequences: Sequence[Ids], labels: Labels, batch_size: int, seed: int):
+    The labels are classes, or targets with a probability for each class.
+    """
+
+    def __init__(
+        self, sequences: Sequence[Ids], labels: Labels | Targets, batch_size: int, seed: int
+    ) -> None:
         self._sequences = sequences
         self._labels = labels
         self._batch_size = batch_size
         self._seed = seed
+        self._unknown = np.int32(UNKNOWN) if labels.ndim == 2 else np.float32(0)
         self.steps_per_epoch = len(plan_batches(sequences, batch_size))
 
-    def __iter__(self) -> Iterator[tuple[Ids, Ids]]:
+    def __iter__(self) -> Iterator[tuple[Ids, NDArray[Any]]]:
         rng = np.random.default_rng(self._seed)
         while True:
             for indices, length in plan_batches(self._sequences, self._batch_size, rng):
                 # Rows that only fill the batch up are unknown, so they add nothing to the loss.
                 rows = shareable_rows(batch_rows(length, self._batch_size))
-                labels = np.full((rows, self._labels.shape[1]), UNKNOWN, np.int32)
+                labels = np.full((rows, *self._labels.shape[1:]), self._unknown)
                 labels[: len(indices)] = self._labels[indices]
                 yield pad([self._sequences[index] for index in indices], rows, length), labels
 
@@ -41,6 +49,6 @@ class Batches:
 
         signature = (
             tf.TensorSpec((None, None), tf.int32),
-            tf.TensorSpec((None, self._labels.shape[1]), tf.int32),
+            tf.TensorSpec((None, *self._labels.shape[1:]), self._unknown.dtype),
         )
         return tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)

@@ -1,5 +1,7 @@
 """All that training needs of the data, prepared once for any number of runs."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +27,18 @@ class Corpus:
     @cached_property
     def validation_ids(self) -> list[Ids]:
         return self.vocabulary.tokenizer.encode(self.validation.texts)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any text, label or word vector."""
+        parts = [
+            (part.texts, part.aspects, part.labels.tolist())
+            for part in (self.train, self.validation)
+        ]
+        digest = hashlib.sha256(json.dumps([parts, self.vocabulary.tokens]).encode())
+        if self.vocabulary.vectors is not None:
+            digest.update(self.vocabulary.vectors.tobytes())
+        return digest.hexdigest()
 
 
 def prepare_corpus(examples: Examples, validation: Examples | None, settings: Settings) -> Corpus:

@@ -1,6 +1,5 @@
 """One training run, from a prepared corpus to the best epoch's network."""
 
-import contextlib
 import math
 from collections.abc import Sequence
 
@@ -9,19 +8,22 @@ import numpy as np
 
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.models.build import build_network, compile_model
+from keras_lfm.models.inference import predict_ids
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.storage.metadata import Metadata
 from keras_lfm.training.batches import Batches
+from keras_lfm.training.calibration import fit_tempering, temper_head
 from keras_lfm.training.corpus import Corpus
-from keras_lfm.training.progress import ProgressBar
+from keras_lfm.training.meter import Meter
+from keras_lfm.training.progress import ReportProgress
 from keras_lfm.training.schedule import (
     WARMUP_SHARE,
     count_epochs,
     count_patience,
     one_cycle_optimizer,
 )
-from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
+from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, take_checkpoint
 
 
 def fit_corpus(
@@ -34,6 +36,10 @@ def fit_corpus(
     """Train a new network, and gather all that is saved with it."""
     model = new_network(corpus, settings)
     best = fit_network(model, corpus, settings, callbacks=callbacks, verbose=verbose)
+    return gather(model, corpus, settings, best)
+
+
+def gather(model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpoint) -> Trained:
     metadata = Metadata(
         aspects=corpus.train.aspects,
         thresholds=(best.threshold,) * len(corpus.train.aspects),
@@ -71,8 +77,7 @@ def fit_network(
         patience=count_patience(settings, batches.steps_per_epoch),
         warmup_epochs=math.ceil(WARMUP_SHARE * epochs),
     )
-    with contextlib.ExitStack() as stack:
-        bar = [stack.enter_context(ProgressBar(epochs, batches.steps_per_epoch))] if verbose else []
+    with Meter("Training", epochs * batches.steps_per_epoch, verbose=verbose) as meter:
         model.fit(
             batches.for_fit(),
             epochs=epochs,
@@ -80,13 +85,23 @@ def fit_network(
             callbacks=[
                 keras.callbacks.SwapEMAWeights(swap_on_epoch=True),
                 keeper,
-                *bar,
+                ReportProgress(meter, epochs),
                 *callbacks,
             ],
             shuffle=False,
             verbose=0,
         )
     keeper.restore_best()
+    return finish(model, corpus, settings, keeper.best)
+
+
+def finish(model: keras.Model, corpus: Corpus, settings: Settings, last: Checkpoint) -> Checkpoint:
+    """Calibrate a trained network, and return how it then does."""
+    if settings.calibrate:
+        gold = corpus.validation.labels[:, : len(corpus.train.aspects)]
+        tempering = fit_tempering(predict_ids(model, corpus.validation_ids), gold)
+        temper_head(model.get_layer("head"), tempering)
+        last = take_checkpoint(model, corpus.validation, corpus.validation_ids, last.epoch)
     # The schedule has run down to zero, so further training needs a new optimizer.
     compile_model(model)
-    return keeper.best
+    return last

@@ -1,43 +1,25 @@
-"""A progress bar on standard error, which in a log file becomes a line per epoch."""
+"""Training's progress, as a Keras callback."""
 
-from typing import Any, Self
+from typing import Any
 
 import keras
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+from keras_lfm.training.meter import Meter
 
 
-class ProgressBar(keras.callbacks.Callback):
-    """Use it as a context manager, so that the terminal is restored when training is cut short."""
+class ReportProgress(keras.callbacks.Callback):
+    """Advances `meter` at each step, and says how each epoch did."""
 
-    def __init__(self, epochs: int, steps_per_epoch: int) -> None:
+    def __init__(self, meter: Meter, epochs: int) -> None:
         super().__init__()
+        self._meter = meter
         self._epochs = epochs
-        console = Console(stderr=True, highlight=False)
-        self._progress = Progress(
-            "{task.description}",
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-            disable=not (console.is_terminal or console.is_jupyter),
-        )
-        self._task = self._progress.add_task("Training", total=epochs * steps_per_epoch)
-
-    def __enter__(self) -> Self:
-        self._progress.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._progress.stop()
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
-        self._progress.advance(self._task)
+        self._meter.advance()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        self._progress.console.print(
-            f"Epoch {epoch + 1:2}/{self._epochs}  loss {logs['loss']:.3f}  "
-            f"validation micro-F1 {100 * logs['val_micro_f1']:.1f}"
-        )
+        line = f"Epoch {epoch + 1:2}/{self._epochs}  loss {logs['loss']:.3f}"
+        if "val_micro_f1" in logs:
+            line += f"  validation micro-F1 {100 * logs['val_micro_f1']:.1f}"
+        self._meter.say(line)

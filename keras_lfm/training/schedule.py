@@ -28,7 +28,9 @@ def _usual_epochs(steps_per_epoch: int) -> int:
     return min(max(needed, _USUAL_EPOCHS), _MOST_EPOCHS)
 
 
-def one_cycle_optimizer(settings: Settings, steps: int) -> keras.Optimizer:
+def one_cycle_optimizer(
+    settings: Settings, steps: int, *, averaged: bool = True
+) -> keras.Optimizer:
     """AdamW whose rate climbs to its peak and then falls to zero along a cosine.
 
     It keeps a moving average of the weights. That is what is validated and kept: the weights
@@ -44,6 +46,6 @@ def one_cycle_optimizer(settings: Settings, steps: int) -> keras.Optimizer:
     return keras.optimizers.AdamW(
         schedule,
         weight_decay=settings.weight_decay,
-        use_ema=True,
+        use_ema=averaged,
         ema_momentum=1 - 1 / max(_AVERAGED_SHARE * steps, 1),
     )

@@ -48,7 +48,7 @@ class KeepBestEpoch(keras.callbacks.Callback):
         self._peak_score, self._peak_epoch = 0.0, 0
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        checkpoint = self._checkpoint(epoch + 1)
+        checkpoint = take_checkpoint(self.model, self._examples, self._sequences, epoch + 1)
         logs.update(val_micro_f1=checkpoint.scores.micro_f1, val_loss=checkpoint.loss)
         self.consider(checkpoint)
         if checkpoint.epoch - max(self._peak_epoch, self._warmup_epochs) >= self._patience:
@@ -63,29 +63,34 @@ class KeepBestEpoch(keras.callbacks.Callback):
             self.best = checkpoint
 
     def restore_best(self) -> None:
-        self._assign(self.best.weights)
+        _assign(self.model, self.best.weights)
 
-    def _assign(self, weights: Sequence[NDArray[np.float32]]) -> None:
-        for variable, value in zip(self.model.trainable_weights, weights, strict=True):
-            variable.assign(value)
 
-    def _checkpoint(self, epoch: int) -> Checkpoint:
-        weights = [variable.numpy() for variable in self.model.trainable_weights]
-        # After the last epoch JAX holds these and the optimizer's averages in the same buffers.
-        # Predicting uses those up, and a user's checkpoint callback could no longer save.
-        self._assign(weights)
-        probabilities = predict_ids(self.model, self._sequences)
-        if not np.isfinite(probabilities).all():
-            raise SettingsError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
-        gold = self._examples.labels[:, : probabilities.shape[1]]
-        threshold = choose_threshold(probabilities, gold)
-        return Checkpoint(
-            epoch,
-            weights,
-            threshold,
-            score(self._examples.labels, decide(probabilities, threshold), self._examples.aspects),
-            _cross_entropy(probabilities, gold),
-        )
+def take_checkpoint(
+    model: keras.Model, examples: Examples, sequences: Sequence[Ids], epoch: int
+) -> Checkpoint:
+    weights = [variable.numpy() for variable in model.trainable_weights]
+    # After the last epoch JAX holds these and the optimizer's averages in the same buffers.
+    # Predicting uses those up, and a user's checkpoint callback could no longer save.
+    _assign(model, weights)
+    probabilities = predict_ids(model, sequences)
+    if not np.isfinite(probabilities).all():
+        raise SettingsError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
+    gold = examples.labels[:, : probabilities.shape[1]]
+    threshold, scores = score_at_best_threshold(probabilities, examples)
+    return Checkpoint(epoch, weights, threshold, scores, _cross_entropy(probabilities, gold))
+
+
+def score_at_best_threshold(
+    probabilities: NDArray[np.float32], examples: Examples
+) -> tuple[float, Scores]:
+    threshold = choose_threshold(probabilities, examples.labels[:, : probabilities.shape[1]])
+    return threshold, score(examples.labels, decide(probabilities, threshold), examples.aspects)
+
+
+def _assign(model: keras.Model, weights: Sequence[NDArray[np.float32]]) -> None:
+    for variable, value in zip(model.trainable_weights, weights, strict=True):
+        variable.assign(value)
 
 
 def _cross_entropy(probabilities: NDArray[np.float32], gold: Labels) -> float:

@@ -1,0 +1,80 @@
+"""Training our model on the teacher's probabilities and on the true labels, resumably."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from keras_lfm.settings import Settings
+from keras_lfm.storage.folder import Trained
+from keras_lfm.training.batches import Batches
+from keras_lfm.training.corpus import Corpus
+from keras_lfm.training.distillation.workspace import writing
+from keras_lfm.training.fit import finish, gather, new_network
+from keras_lfm.training.meter import Meter
+from keras_lfm.training.progress import ReportProgress
+from keras_lfm.training.schedule import one_cycle_optimizer
+from keras_lfm.training.targets import Targets, as_targets
+from keras_lfm.training.validation import take_checkpoint
+
+# With so many texts there is little to overfit, and what guards against that only slows learning.
+_RECIPE = {"embedding_dropout": 0.0, "dropout": 0.1, "batch_size": 128, "weight_decay": 0.01}
+_TRUE_PER_TAUGHT = 0.1
+
+
+def student_settings(settings: Settings, epochs: int) -> Settings:
+    """`settings`, with the student's own defaults wherever it has `train`'s."""
+    usual = Settings()
+    own = {
+        name: value
+        for name, value in _RECIPE.items()
+        if getattr(settings, name) == getattr(usual, name)
+    }
+    return Settings.from_mapping({**vars(replace(settings, epochs=epochs)), **own})
+
+
+def fit_student(
+    corpus: Corpus,
+    texts: Sequence[str],
+    targets: Targets,
+    settings: Settings,
+    checkpoint: Path,
+    *,
+    verbose: bool,
+) -> Trained:
+    """A trained student. `checkpoint` is written after each epoch, and is where it goes on from."""
+    repeats = max(round(_TRUE_PER_TAUGHT * len(texts) / len(corpus.train)), 1)
+    sequences = corpus.vocabulary.tokenizer.encode(texts) + corpus.train_ids * repeats
+    targets = np.concatenate([targets, *[as_targets(corpus.train.labels)] * repeats])
+
+    def batches(epoch: int) -> Batches:
+        return Batches(sequences, targets, settings.batch_size, settings.seed + epoch)
+
+    epochs, steps = settings.epochs or 1, batches(0).steps_per_epoch
+    model = new_network(corpus, settings)
+    optimizer = one_cycle_optimizer(settings, epochs * steps, averaged=False)
+    model.compile(optimizer, keras.losses.CategoricalCrossentropy())
+    optimizer.build(model.trainable_variables)
+    state = [*model.variables, *optimizer.variables]
+    if checkpoint.exists():
+        with np.load(checkpoint) as saved:
+            for variable, value in zip(state, saved.values(), strict=True):
+                variable.assign(value)
+    done = int(optimizer.iterations.numpy())
+    with Meter("Student", epochs * steps, done=done, verbose=verbose) as meter:
+        for epoch in range(done // steps, epochs):
+            model.fit(
+                batches(epoch).for_fit(),
+                initial_epoch=epoch,
+                epochs=epoch + 1,
+                steps_per_epoch=steps,
+                callbacks=[ReportProgress(meter, epochs)],
+                shuffle=False,
+                verbose=0,
+            )
+            with writing(checkpoint) as path:
+                np.savez(path, *(variable.numpy() for variable in state))
+    last = take_checkpoint(model, corpus.validation, corpus.validation_ids, epochs)
+    return gather(model, corpus, settings, finish(model, corpus, settings, last))

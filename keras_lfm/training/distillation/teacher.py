@@ -1,0 +1,167 @@
+"""A transformer that gives the same four probabilities for each aspect as our model."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from keras_lfm.classes import CLASSES
+from keras_lfm.errors import DownloadError, ModelError
+from keras_lfm.training.targets import Targets, join_targets
+
+_MOST_TOKENS = 512
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
+_HEAD_FILE = "head.safetensors"
+_ASPECTS_FILE = "aspects.json"
+
+
+class AttentionHead(torch.nn.Module):
+    """Each aspect attends over the tokens, and is read by its own layer and by a shared one."""
+
+    def __init__(self, width: int, num_aspects: int) -> None:
+        super().__init__()
+        self.queries = torch.nn.Parameter(0.02 * torch.randn(num_aspects, width))
+        self.own = torch.nn.Parameter(0.02 * torch.randn(num_aspects, width, len(CLASSES)))
+        self.shared = torch.nn.Parameter(0.02 * torch.randn(width, len(CLASSES)))
+        prior = [math.log(num_aspects) + 1, 0.0, 0.0, 0.0]
+        self.bias = torch.nn.Parameter(torch.tensor([prior] * num_aspects))
+
+    def forward(self, states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        scores = (states @ self.queries.T).masked_fill(mask[..., None] == 0, -1e4)
+        contexts = scores.softmax(dim=1).transpose(1, 2) @ states
+        return (contexts[..., None] * (self.own + self.shared)).sum(dim=2) + self.bias
+
+
+class TeacherNetwork(torch.nn.Module):
+    """Token ids and their mask to logits of shape (batch, aspects, 4)."""
+
+    def __init__(self, encoder: Any, num_aspects: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = AttentionHead(encoder.config.hidden_size, num_aspects)
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
+        return self.head(states, attention_mask)
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    network: TeacherNetwork
+    tokenizer: Any
+    aspects: tuple[str, ...]
+
+    @classmethod
+    def untrained(cls, source: str, aspects: tuple[str, ...]) -> Self:
+        """A new head on the encoder that `source` names, on the hub or as a folder."""
+        encoder, tokenizer = _read_encoder(source)
+        return cls(TeacherNetwork(encoder, len(aspects)), tokenizer, aspects)
+
+    @classmethod
+    def open(cls, folder: str | Path) -> Self:
+        folder = Path(folder)
+        aspects = json.loads((folder / _ASPECTS_FILE).read_bytes())
+        teacher = cls.untrained(str(folder), tuple(aspects))
+        teacher.network.head.load_state_dict(safetensors.torch.load_file(folder / _HEAD_FILE))
+        teacher.network.eval()
+        return teacher
+
+    def save(self, folder: Path) -> None:
+        self.network.encoder.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        safetensors.torch.save_file(self.network.head.state_dict(), folder / _HEAD_FILE)
+        (folder / _ASPECTS_FILE).write_text(json.dumps(self.aspects), encoding="utf-8")
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.head.bias.device
+
+    def on_best_device(self) -> Self:
+        return replace(
+            self, network=self.network.to("cuda" if torch.cuda.is_available() else "cpu")
+        )
+
+    def windows(self, texts: Sequence[str]) -> list[list[list[int]]]:
+        """Each text's ids, in as many pieces as the encoder needs to read all of it."""
+        positions = getattr(self.network.encoder.config, "max_position_embeddings", _MOST_TOKENS)
+        encoded = self.tokenizer(
+            # Half of an emoji is valid in a Python string, and the tokenizer raises on it.
+            [text.encode(errors="ignore").decode() for text in texts],
+            # Some encoders keep two positions for themselves.
+            max_length=min(_MOST_TOKENS, self.tokenizer.model_max_length, positions - 2),
+            truncation=True,
+            return_overflowing_tokens=True,
+        )
+        windows: list[list[list[int]]] = [[] for _ in texts]
+        for text, ids in zip(
+            encoded["overflow_to_sample_mapping"], encoded["input_ids"], strict=True
+        ):
+            windows[text].append(ids)
+        return windows
+
+    def logits(self, sequences: Sequence[list[int]]) -> torch.Tensor:
+        lengths = torch.tensor([len(ids) for ids in sequences])
+        mask = torch.arange(max(int(lengths.max()), 1)) < lengths[:, None]
+        ids = torch.full(mask.shape, self.tokenizer.pad_token_id or 0)
+        ids[mask] = torch.tensor([token for each in sequences for token in each], dtype=ids.dtype)
+        return self.network(ids.to(self.device), mask.long().to(self.device))
+
+    def predict_proba(self, texts: Sequence[str]) -> Targets:
+        """Probabilities of shape (texts, aspects, 4)."""
+        windows = self.windows(texts)
+        sequences = [ids for own in windows for ids in own]
+        probabilities = np.empty((len(sequences), len(self.aspects), len(CLASSES)), np.float32)
+        self.network.eval()
+        with torch.inference_mode():
+            for batch in _batches(sequences, _BATCH_TOKENS[self.device.type]):
+                logits = self.logits([sequences[index] for index in batch])
+                probabilities[batch] = logits.softmax(dim=-1).cpu().numpy()
+        ends = np.cumsum([len(own) for own in windows])[:-1]
+        return np.stack([join_targets(parts) for parts in np.split(probabilities, ends)])
+
+
+def _batches(sequences: Sequence[list[int]], tokens: int) -> Iterator[NDArray[np.intp]]:
+    order = np.argsort([-len(ids) for ids in sequences], kind="stable")
+    while len(order):
+        rows = max(tokens // max(len(sequences[order[0]]), 1), 1)
+        yield order[:rows]
+        order = order[rows:]
+
+
+def _read_encoder(source: str) -> tuple[Any, Any]:
+    folder = Path(source).expanduser()
+    name = str(folder) if folder.is_dir() else source
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        # Never a model's own code: a name that a user mistypes may be a stranger's.
+        encoder = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # Its own errors, the hub's, its HTTP library's and those of each file format come through.
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise (ModelError if folder.is_dir() else DownloadError)(
+            f"Cannot open the teacher {source} ({reason}). Give --teacher the name of an encoder "
+            "on the Hugging Face hub, or a folder that `save_pretrained` wrote."
+        ) from error
+    if encoder.config.is_encoder_decoder or not hasattr(encoder.config, "hidden_size"):
+        raise ModelError(
+            f"The teacher {source} is no text encoder. Choose one like BERT, RoBERTa or MPNet."
+        )
+    # Without its files, a tokenizer is made up that knows only the special tokens.
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ModelError(
+            f"The teacher {source} has no tokenizer.json. Save its tokenizer in the same folder, "
+            "or choose another."
+        )
+    return encoder, tokenizer

@@ -1,0 +1,176 @@
+import json
+import shutil
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import keras_lfm
+from keras_lfm import DataError, Distillation, Examples, ModelError, Settings, SettingsError
+from keras_lfm.cli.main import main
+from keras_lfm.training.distillation import labelling, student
+from keras_lfm.training.distillation.workspace import holding
+from keras_lfm.training.meter import Meter
+from tests.tiny import TINY, tiny_examples
+
+SETTINGS = Settings(**TINY, learning_rate=0.02, batch_size=16)
+EXAMPLES = tiny_examples()
+POOL = [f"{text} today" for text in EXAMPLES.texts]
+
+
+@pytest.fixture
+def plan(encoder):
+    return Distillation(teacher=encoder, teacher_epochs=2, budget=60, student_epochs=2)
+
+
+def distill(cache, plan=None, unlabelled=None, **arguments):
+    return keras_lfm.distill(
+        EXAMPLES, unlabelled, plan=plan, settings=SETTINGS, cache=cache, verbose=False, **arguments
+    )
+
+
+def write_csv(path, examples):
+    rows = [
+        ",".join([text, *(keras_lfm.CLASSES[label] for label in labels)])
+        for text, labels in zip(examples.texts, examples.labels, strict=True)
+    ]
+    path.write_text("\n".join([",".join(["text", *examples.aspects]), *rows]), encoding="utf-8")
+    return str(path)
+
+
+def test_the_command_saves_a_student_that_has_learned_and_needs_no_teacher(
+    encoder, tmp_path, capsys
+):
+    pool = tmp_path / "pool.txt"
+    pool.write_text("\n".join(POOL), encoding="utf-8")
+    (tmp_path / "settings.json").write_text(json.dumps(vars(SETTINGS)))
+    command = [
+        *("distill", write_csv(tmp_path / "data.csv", EXAMPLES), "--unlabelled", str(pool)),
+        *("--teacher", str(encoder), "--teacher-epochs", "12", "--teacher-learning-rate", "0.003"),
+        *("--budget", "300", "--settings", str(tmp_path / "settings.json")),
+        *("--out", str(tmp_path / "model")),
+    ]
+    assert main([*command, "--json"]) == 0
+    scores = {name: own["micro_f1"] for name, own in json.loads(capsys.readouterr().out).items()}
+    assert scores["teacher"] > 0.6
+    assert scores["student"] > 0.9 > scores["plain"]
+
+    assert main(command) == 0
+    again = capsys.readouterr()
+    assert "Epoch" not in again.err
+    assert all(f"{name} " in again.out for name in scores)
+
+    shutil.rmtree(tmp_path / "model.distill")
+    classifier = keras_lfm.load(tmp_path / "model")
+    assert classifier.predict(["the soup was burnt."]) == [{"food": "negative"}]
+    assert classifier.validation_scores.micro_f1 == scores["student"]
+
+
+def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(plan, tmp_path, monkeypatch):
+    monkeypatch.setattr(labelling, "_SHARD", 30)
+    advance, steps, stops = Meter.advance, [], {}
+
+    def count(meter, amount=1):
+        advance(meter, amount)
+        task = meter._progress.tasks[0]
+        steps.append(task.description)
+        if task.total > task.completed > stops.get(task.description, 1) * task.total:
+            del stops[task.description]
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Meter, "advance", count)
+    unbroken = distill(tmp_path / "unbroken", plan, POOL)
+    needed, steps = steps, []
+    stops.update(Teacher=0.5, Labelling=0.4, Student=0.5)
+    for _ in range(3):
+        with pytest.raises(KeyboardInterrupt):
+            distill(tmp_path / "broken", plan, iter(POOL))
+    resumed = distill(tmp_path / "broken", plan, POOL)
+    # Only the one step of the teacher and of the student that was cut short is done again.
+    assert sorted(steps) == sorted([*needed, "Teacher", "Student"])
+    assert_array_equal(*(each.classifier.predict_proba(POOL) for each in (resumed, unbroken)))
+
+
+@pytest.mark.backend
+def test_labels_from_elsewhere_teach_without_a_transformer(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    texts = [f"our host was {word} {n}" for n in range(60) for word in ("soup", "pizza")]
+    # Another order and spelling of the aspects, and a verdict that no true label suggests.
+    given = Examples(texts, ("SERVICE", "Food"), [[3, 0], [0, 0]] * 60)
+    result = distill(tmp_path, Distillation(student_epochs=6), teacher_labels=given)
+    assert result.teacher is None
+    assert result.classifier.predict(texts[:2]) == [{"service": "neutral"}, {}]
+
+
+def test_changed_labels_are_not_answered_from_the_cache(plan, tmp_path):
+    from keras_lfm.training.distillation.teaching import Teaching
+
+    plan, train = replace(plan, teacher_epochs=1), EXAMPLES.select(range(8))
+    flipped = replace(train, labels=train.labels[::-1])
+    folders = [
+        Teaching(examples, own, 0, tmp_path, verbose=False).folder
+        for examples, own in [(train, plan), (train, replace(plan, budget=5)), (flipped, plan)]
+    ]
+    assert folders[0] == folders[1] != folders[2]
+
+
+def test_the_student_keeps_the_settings_that_the_user_chose():
+    settings = student.student_settings(Settings(dropout=0.45, num_chunks=3), epochs=2)
+    assert (settings.dropout, settings.num_chunks, settings.epochs) == (0.45, 3, 2)
+    assert settings.batch_size > Settings.batch_size
+
+
+def test_a_teacher_reads_a_long_text_to_its_end(encoder):
+    from keras_lfm.training.distillation.teacher import Teacher
+
+    teacher = Teacher.untrained(str(encoder), ("food",))
+    long = "the soup was " * 40
+    answers = teacher.predict_proba([long + "tasty", long + "burnt", "", "half \ud83d"])
+    assert not np.array_equal(answers[0], answers[1])
+    assert np.allclose(answers.sum(axis=-1), 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"unlabelled": EXAMPLES.texts}, DataError, "all blank or among the labelled"),
+        ({"unlabelled": ["fine"] * 10_001 + [None]}, DataError, "index 10001 is not a string"),
+        ({"unlabelled": {"text": POOL}}, DataError, "one column of a table"),
+        ({"unlabelled": POOL, "teacher_labels": EXAMPLES}, SettingsError, "stand in for"),
+        ({"teacher_labels": EXAMPLES}, DataError, "no text that lacks true labels"),
+        ({"teacher_labels": Examples(["a"], ("price",), [[1]])}, DataError, "same aspect names"),
+        ({"plan": {"budget": 5}}, SettingsError, "keras_lfm.Distillation"),
+    ],
+)
+def test_bad_input_is_refused_before_any_training(arguments, error, message, tmp_path):
+    with pytest.raises(error, match=message):
+        distill(tmp_path / "cache", **arguments)
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("lost", ["config.json", "model.safetensors", "tokenizer.json"])
+def test_an_incomplete_teacher_is_refused(lost, plan, tmp_path):
+    shutil.copytree(plan.teacher, tmp_path / "encoder", ignore=shutil.ignore_patterns(lost))
+    with pytest.raises(ModelError, match="teacher"):
+        distill(tmp_path / "cache", replace(plan, teacher=tmp_path / "encoder"))
+
+
+def test_two_runs_do_not_share_a_cache(plan, tmp_path):
+    with holding(tmp_path), pytest.raises(ModelError, match="Another distillation"):
+        distill(tmp_path, plan)
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(keras_lfm.MissingExtraError, match=r"\[distill\]"):
+        distill(tmp_path)
+
+
+def test_the_cure_for_the_pool_names_its_own_flag(tmp_path, capsys):
+    pool = tmp_path / "pool.csv"
+    pool.write_text("first,second\nthe soup was fine,our host was kind\n")
+    flags = ["--embeddings", "none", "--out", str(tmp_path / "model")]
+    assert main(["distill", "sample", "--unlabelled", str(pool), *flags]) == 2
+    assert "--unlabelled-text-column" in capsys.readouterr().err
