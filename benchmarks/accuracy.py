@@ -1,7 +1,8 @@
-"""Test micro-F1 of `keras-lfm train` with default settings, beside a TF-IDF baseline.
+"""Test micro-F1 and calibration of `keras-lfm train`'s recipe, beside a TF-IDF baseline.
 
     python benchmarks/accuracy.py semeval14-restaurants mams
     python benchmarks/accuracy.py train.csv,test.csv --labels neutral=nil
+    python benchmarks/accuracy.py mams --labelled 100 300 1000
 
 Each run adds a line to the results file, and finished runs are not repeated.
 """
@@ -9,66 +10,85 @@ Each run adds a line to the results file, and finished runs are not repeated.
 import argparse
 import json
 import statistics
-import subprocess
-import sys
-import tempfile
+from itertools import product
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import tfidf
 
 import keras_lfm
+from keras_lfm import AspectClassifier, Examples
+from keras_lfm.cli.backend import select_backend
+from keras_lfm.metrics import calibration_error, decide
+from keras_lfm.training.split import align
 
-PROGRAM = [sys.executable, "-m", "keras_lfm"]
-
-
-def measure(data: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
-    train, _, test = data.partition(",")
-    test = test or train
-    flags = ["--backend", args.backend, *([f"--labels={args.labels}"] if args.labels else [])]
-    with tempfile.TemporaryDirectory() as scratch:
-        model = str(Path(args.keep or scratch, f"{Path(train).stem}-{seed}"))
-        output_of([*PROGRAM, "train", train, "--out", model, "--seed", str(seed), *flags])
-        scores = json.loads(output_of([*PROGRAM, "evaluate", model, test, "--json", *flags]))
-    baseline = tfidf.run(
-        keras_lfm.read_examples(train, labels=args.labels),
-        keras_lfm.read_examples(test, split="test", labels=args.labels),
-        seed,
-    )
-    return {"keras-lfm": scores["micro_f1"], "TF-IDF": baseline}
+MODELS = ("TF-IDF", "keras-lfm")
 
 
-def output_of(command: list[str]) -> bytes:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+def measure(
+    model: str, data: str, labelled: int | None, seed: int, args: argparse.Namespace
+) -> dict[str, float]:
+    train_name, _, test_name = data.partition(",")
+    train = keras_lfm.read_examples(train_name, labels=args.labels)
+    test = keras_lfm.read_examples(test_name or train_name, split="test", labels=args.labels)
+    if labelled:
+        train = train.select(np.random.default_rng(seed).permutation(len(train))[:labelled])
+    if model == "TF-IDF":
+        return {"micro_f1": tfidf.run(train, test, seed)}
+
+    from keras_lfm.search.runner import free_memory
+
+    free_memory()
+    classifier = AspectClassifier(seed=seed).fit(train, verbose=False)
+    if args.keep and not labelled:
+        classifier.save(Path(args.keep, f"{Path(train_name).stem}-{seed}"))
+    return judge(classifier, test)
+
+
+def judge(classifier: AspectClassifier, test: Examples) -> dict[str, float]:
+    gold = align(test, classifier.aspects).labels[:, : len(classifier.aspects)]
+    probabilities = classifier.predict_proba(test.texts)
+    verdicts = decide(probabilities, classifier.thresholds)
+    return {
+        "micro_f1": classifier.evaluate(test).micro_f1,
+        "calibration_error": calibration_error(gold, probabilities, verdicts),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("data", nargs="+", help="dataset names, or pairs of files: TRAIN,TEST")
-    parser.add_argument("--labels", help="as for `keras-lfm train`")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--backend", default="tensorflow")
-    parser.add_argument("--keep", metavar="FOLDER", help="keep the classifiers here")
-    parser.add_argument("--results", type=Path, default=Path("benchmarks/results/accuracy.jsonl"))
+    add = parser.add_argument
+    add("data", nargs="+", help="dataset names, or pairs of files: TRAIN,TEST")
+    add("--labels", help="as for `keras-lfm train`")
+    add("--labelled", type=int, nargs="+", default=[None], help="train on only so many texts")
+    add("--models", nargs="+", choices=MODELS, default=MODELS)
+    add("--seeds", type=int, default=3)
+    add("--backend", default="jax")
+    add("--keep", metavar="FOLDER", help="keep the classifiers here")
+    add("--results", type=Path, default=Path("benchmarks/results/accuracy.jsonl"))
     args = parser.parse_args()
+    select_backend(args.backend)
 
     args.results.parent.mkdir(parents=True, exist_ok=True)
     args.results.touch()
     finished = [json.loads(line) for line in args.results.read_text().splitlines()]
-    results = {tuple(row["run"]): row["micro_f1"] for row in finished}
-    lines = ["| data | TF-IDF | keras-lfm |", "|---|---|---|"]
-    for data in args.data:
-        runs = [(data, args.labels, args.backend, seed) for seed in range(args.seeds)]
+    results = {tuple(row["run"]): row["scores"] for row in finished}
+    print("| data | texts | model | micro-F1 | calibration error |\n|---|---|---|---|---|")
+    for data, labelled, model in product(args.data, args.labelled, args.models):
+        runs = [
+            (model, data, labelled, seed, args.labels, args.backend) for seed in range(args.seeds)
+        ]
         for seed, run in enumerate(runs):
             if run not in results:
-                results[run] = measure(data, seed, args)
+                results[run] = measure(model, data, labelled, seed, args)
                 with args.results.open("a") as file:
-                    print(json.dumps({"run": run, "micro_f1": results[run]}), file=file)
-        cells = [spread([results[run][name] for run in runs]) for name in ("TF-IDF", "keras-lfm")]
-        lines.append(f"| {data} | {' | '.join(cells)} |")
-    print("\n".join(lines))
+                    print(json.dumps({"run": run, "scores": results[run]}), file=file)
+        f1 = spread([results[run]["micro_f1"] for run in runs])
+        errors = [results[run].get("calibration_error") for run in runs]
+        error = "" if None in errors else f"{statistics.mean(errors):.3f}"
+        print(f"| {data} | {labelled or 'all'} | {model} | {f1} | {error} |", flush=True)
 
 
 def spread(scores: list[float]) -> str:

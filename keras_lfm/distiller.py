@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -72,6 +72,8 @@ def distill(
     """
     plan, settings = plan or Distillation(), AspectClassifier(settings).settings
     _check(plan, unlabelled, teacher_labels)
+    # No model may see the validation texts, or the three could not be compared on them.
+    settings = replace(settings, refit=False)
     examples = _read(data, "train")
     held_out = None if validation is None else _read(validation, "validation")
     corpus = prepare_corpus(examples, held_out, settings)

@@ -15,8 +15,6 @@ from keras_lfm import options
 from keras_lfm.checks import check_choice, check_chunks, check_flag, check_integer, check_number
 from keras_lfm.errors import SettingsError
 
-_ATTENTION = "let each aspect attend over the positions"
-
 
 def _setting(default: Any, meaning: str, choices: tuple[str, ...] | None = None) -> Any:
     return field(default=default, metadata={"meaning": meaning, "choices": choices})
@@ -36,7 +34,7 @@ class ModelSettings:
     decoder: str = _setting("concat", "how chunks return to the full space", options.DECODERS)
     merge: str = _setting("residual", "how the block's result joins its input", options.MERGES)
     activation: str | None = _setting("relu", "the block's Keras activation, or linear")
-    aspect_attention: bool = _setting(False, _ATTENTION)
+    aspect_attention: bool = _setting(False, "let each aspect attend over the positions")
     embedding_dim: int = _setting(128, "the size of word vectors that are learned from scratch")
     train_embeddings: bool = _setting(False, "also train pretrained word vectors")
     embedding_dropout: float = _setting(0.2, "dropout on the word vectors")
@@ -78,30 +76,40 @@ class ModelSettings:
         return cls(**values)
 
 
+def _recipe(name: str, default: Any) -> Any:
+    """A setting of the model for which training has a better default than the slides."""
+    return field(default=default, metadata=ModelSettings.__dataclass_fields__[name].metadata)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings(ModelSettings):
     """The network and how it is trained. The defaults are the best recipe that we know."""
 
-    aspect_attention: bool = _setting(True, _ATTENTION)
+    aspect_attention: bool = _recipe("aspect_attention", True)
+    projection: str = _recipe("projection", "random")
+    embedding_dropout: float = _recipe("embedding_dropout", 0.1)
+    dropout: float = _recipe("dropout", 0.2)
     seed: int = _setting(0, "fixes the split, the first weights, the batches and dropout")
     embeddings: str = _setting(
         "auto", "word vectors: auto, none, a Hugging Face name, a folder, or a GloVe-style file"
     )
-    epochs: int | None = _setting(None, "the most epochs; by default 14, or more for few texts")
+    epochs: int | None = _setting(None, "the most epochs; by default 10, or more for few texts")
     patience: int | None = _setting(
-        None, "stop after this many epochs without a better validation score; by default 7 or more"
+        None, "stop after this many epochs without a better validation score; by default 5 or more"
     )
     batch_size: int = _setting(32, "texts in a training step")
     learning_rate: float = _setting(2e-3, "the peak of the one-cycle schedule")
-    weight_decay: float = _setting(0.01, "AdamW's weight decay")
+    weight_decay: float = _setting(3.0, "AdamW's weight decay")
     validation_fraction: float = _setting(0.1, "the share of texts held out for validation")
     calibrate: bool = _setting(True, "fit the probabilities to the validation texts")
+    refit: bool = _setting(True, "at the end, train again with the held-out texts too")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("seed", self.seed, minimum=0)
         check_integer("batch_size", self.batch_size)
-        check_flag("calibrate", self.calibrate)
+        for name in ("calibrate", "refit"):
+            check_flag(name, getattr(self, name))
         for name in ("epochs", "patience"):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name))

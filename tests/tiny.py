@@ -5,7 +5,14 @@ from itertools import product
 from keras_lfm.data import examples_from_dicts
 from keras_lfm.options import VARIANTS
 
-TINY = {"embeddings": "none", "embedding_dim": 16, "num_kernels": 8, "num_chunks": 2, "epochs": 1}
+TINY = {
+    "embeddings": "none",
+    "embedding_dim": 16,
+    "num_kernels": 8,
+    "num_chunks": 2,
+    "epochs": 1,
+    "refit": False,
+}
 
 # Every variant, and every value of every option of the block.
 NETWORKS = [

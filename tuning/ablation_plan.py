@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from keras_lfm import Settings, options
+from keras_lfm import ModelSettings, Settings, options
 
-RECIPE = Settings(aspect_attention=False, epochs=10)
-"""The slides' model and head, with `train`'s optimizer."""
+RECIPE = Settings(
+    **vars(ModelSettings()), epochs=10, patience=7, weight_decay=0.01, calibrate=False
+)
+"""The slides' model and head, with `train`'s schedule and the usual light weight decay."""
 
 BLOCK = "variant=lfm"
 BASELINE = "variant=traditional"

@@ -13,9 +13,10 @@ from keras_lfm.layers import AspectHead, ChunkRelation, NGramConv
 from keras_lfm.layers.common import Seeds, Tensor
 from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.models.variants import VARIANTS, Block
-from keras_lfm.settings import ModelSettings, Settings
+from keras_lfm.settings import ModelSettings
 
 _BERT_VOCABULARY_SIZE = 30522
+_WEIGHT_DECAY = 0.01
 
 
 def build_model(
@@ -85,7 +86,7 @@ def build_network(
 def compile_model(model: keras.Model, optimizer: keras.Optimizer | None = None) -> keras.Model:
     """Give `model` the loss that skips unknown cells, and AdamW unless `optimizer` is given."""
     model.compile(
-        optimizer=optimizer or keras.optimizers.AdamW(weight_decay=Settings.weight_decay),
+        optimizer=optimizer or keras.optimizers.AdamW(weight_decay=_WEIGHT_DECAY),
         loss=keras.losses.SparseCategoricalCrossentropy(ignore_class=UNKNOWN),
     )
     # Keras would store what "auto" came to on this backend. Opened on torch, JAX's True means

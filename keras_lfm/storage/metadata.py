@@ -16,7 +16,7 @@ FORMAT = "keras-lfm"
 FORMAT_VERSION = 1
 
 # What a classifier was trained with, if it is older than the setting.
-_BEFORE_THE_SETTING = {"calibrate": False}
+_BEFORE_THE_SETTING = {"calibrate": False, "refit": False}
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,15 @@ from keras_lfm.training.split import split_examples
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Training and validation examples, the vocabulary chosen for them, and their token ids."""
+    """Training and validation examples, the vocabulary chosen for them, and their token ids.
+
+    `is_held_out` says that the validation texts were taken from the training data, not given.
+    """
 
     train: Examples
     validation: Examples
     vocabulary: Vocabulary
+    is_held_out: bool = False
 
     @cached_property
     def train_ids(self) -> list[Ids]:
@@ -43,7 +47,8 @@ class Corpus:
 
 def prepare_corpus(examples: Examples, validation: Examples | None, settings: Settings) -> Corpus:
     """Split `examples` unless `validation` is given, and load the word vectors."""
+    is_held_out = validation is None
     train, validation = split_examples(
         examples, validation, fraction=settings.validation_fraction, seed=settings.seed
     )
-    return Corpus(train, validation, load_vocabulary(settings.embeddings, train.texts))
+    return Corpus(train, validation, load_vocabulary(settings.embeddings, train.texts), is_held_out)

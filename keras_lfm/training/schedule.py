@@ -9,7 +9,7 @@ from keras_lfm.settings import Settings
 WARMUP_SHARE = 0.25
 
 _AVERAGED_SHARE = 0.15
-_USUAL_EPOCHS = 14
+_USUAL_EPOCHS = 10
 _MOST_EPOCHS = 40
 _LEAST_STEPS = 600
 
@@ -43,9 +43,12 @@ def one_cycle_optimizer(
         warmup_steps=max(warmup_steps, 1),
         decay_steps=steps - warmup_steps,
     )
-    return keras.optimizers.AdamW(
+    optimizer = keras.optimizers.AdamW(
         schedule,
         weight_decay=settings.weight_decay,
         use_ema=averaged,
         ema_momentum=1 - 1 / max(_AVERAGED_SHARE * steps, 1),
     )
+    # Decay would wipe out the vector of any word that is not in most batches.
+    optimizer.exclude_from_weight_decay(var_names=["embeddings"])
+    return optimizer

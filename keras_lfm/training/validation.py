@@ -19,13 +19,14 @@ from keras_lfm.text.tokenizer import Ids
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """An epoch's trainable weights, and how they did on the validation texts."""
+    """An epoch's weights, how they did on the validation texts, and their calibration."""
 
     epoch: int
     weights: list[NDArray[np.float32]]
     threshold: float
     scores: Scores
     loss: float
+    tempering: NDArray[np.floating[Any]] | None = None
 
 
 class KeepBestEpoch(keras.callbacks.Callback):

@@ -1,12 +1,15 @@
 import random
+from dataclasses import replace
 
 import keras
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_lfm import AspectClassifier, Examples, ModelError, Scores, Settings, SettingsError
 from keras_lfm.training.batches import Batches
+from keras_lfm.training.corpus import prepare_corpus
+from keras_lfm.training.fit import fit_network, new_network, refit
 from keras_lfm.training.schedule import count_epochs, count_patience
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
 from tests.tiny import TINY, tiny_examples
@@ -45,6 +48,34 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     assert len(scores) < 20
     assert scores[-1] < classifier.validation_scores.micro_f1
     assert classifier.evaluate(misleading) == classifier.validation_scores
+
+
+@pytest.mark.backend
+def test_refitting_repeats_the_training_that_validation_chose():
+    settings = Settings(**{**TINY, "epochs": 3, "learning_rate": 0.02})
+    corpus = prepare_corpus(tiny_examples().select(range(80)), None, settings)
+    model = new_network(corpus, settings)
+    best = fit_network(model, corpus, settings, verbose=False)
+    nothing_more = replace(corpus, validation=corpus.validation.select(np.arange(0)))
+    again = refit(nothing_more, settings, best, verbose=False)
+    for first, second in zip(model.get_weights(), again.get_weights(), strict=True):
+        assert_allclose(first, second, atol=1e-6)
+
+
+def test_held_out_texts_are_trained_on_in_the_end_but_given_ones_never():
+    once, twice = fit(), fit(refit=True)
+    assert once.validation_scores == twice.validation_scores
+    assert not np.allclose(weights(once), weights(twice))
+    given = tiny_examples().select(range(9))
+    assert_array_equal(weights(fit(validation=given)), weights(fit(validation=given, refit=True)))
+
+
+def test_weight_decay_spares_the_vectors_of_words_that_are_not_seen():
+    corpus = prepare_corpus(tiny_examples(), None, Settings(**TINY))
+    unseen = np.setdiff1d(range(corpus.vocabulary.tokenizer.size), np.concatenate(corpus.train_ids))
+    first = new_network(corpus, Settings(**TINY)).get_layer("embedding").get_weights()[0]
+    last = fit().model.get_layer("embedding").get_weights()[0]
+    assert_allclose(last[unseen], first[unseen], rtol=1e-5)
 
 
 def test_a_later_epoch_is_kept_unless_it_is_worse_by_more_than_chance():
@@ -95,6 +126,6 @@ def test_divergence_is_an_error_not_a_model():
 
 
 def test_few_texts_get_more_epochs_unless_told():
-    assert [count_epochs(Settings(), steps) for steps in (1, 30, 100)] == [40, 20, 14]
-    assert [count_patience(Settings(), steps) for steps in (1, 30, 100)] == [20, 10, 7]
+    assert [count_epochs(Settings(), steps) for steps in (1, 30, 100)] == [40, 20, 10]
+    assert [count_patience(Settings(), steps) for steps in (1, 30, 100)] == [20, 10, 5]
     assert count_epochs(Settings(epochs=3), 1) == 3

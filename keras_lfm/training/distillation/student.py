@@ -12,7 +12,7 @@ from keras_lfm.storage.folder import Trained
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.distillation.workspace import writing
-from keras_lfm.training.fit import finish, gather, new_network
+from keras_lfm.training.fit import finish, gather, new_network, run_epochs
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.progress import ReportProgress
 from keras_lfm.training.schedule import one_cycle_optimizer
@@ -65,15 +65,8 @@ def fit_student(
     done = int(optimizer.iterations.numpy())
     with Meter("Student", epochs * steps, done=done, verbose=verbose) as meter:
         for epoch in range(done // steps, epochs):
-            model.fit(
-                batches(epoch).for_fit(),
-                initial_epoch=epoch,
-                epochs=epoch + 1,
-                steps_per_epoch=steps,
-                callbacks=[ReportProgress(meter, epochs)],
-                shuffle=False,
-                verbose=0,
-            )
+            progress = ReportProgress(meter, epochs)
+            run_epochs(model, batches(epoch), range(epoch, epoch + 1), [progress])
             with writing(checkpoint) as path:
                 np.savez(path, *(variable.numpy() for variable in state))
     last = take_checkpoint(model, corpus.validation, corpus.validation_ids, epochs)
