@@ -81,7 +81,7 @@ class AspectClassifier:
             validation: `Examples`, anything that `read_examples` reads, or a pair of texts and
                 labels. By default a part of `data` is held out.
             callbacks: Keras callbacks. Their logs hold `loss`, `val_loss` and `val_micro_f1`,
-                which is monitored with `mode="max"`.
+                which is monitored with `mode="max"`. With callbacks there is no `refit`.
             verbose: Show a progress bar on standard error.
         """
         if validation is not None:

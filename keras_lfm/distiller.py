@@ -8,8 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.data import Examples, read_examples
+from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.streaming import stream_texts
 from keras_lfm.errors import SettingsError
@@ -88,11 +91,14 @@ def distill(
 
     with holding(Path(cache).expanduser()) as folder:
         stages = _Stages(corpus, plan, settings, folder, verbose)
+        # The quickest stage first, so that a fault in the settings does not wait for the teacher.
+        plain = stages.plain().validation_scores
         if given is None:
             texts, targets, teacher_scores = stages.teach(candidates)
+            student = stages.student(texts, targets, count_as_seen=False)
         else:
-            texts, targets, teacher_scores = given.texts, as_targets(given.labels), None
-        plain, student = stages.plain().validation_scores, stages.student(texts, targets)
+            teacher_scores = None
+            student = stages.student(given.texts, as_targets(given.labels), count_as_seen=True)
     if student.validation_scores.micro_f1 < plain.micro_f1:
         logger.warning(
             "The student does worse than the plain model on the validation texts. Try unlabelled "
@@ -131,20 +137,26 @@ class _Stages:
         texts = lessons.choose_texts(candidates, corpus, self.plan.budget, predict, seed)
         return texts, teaching.label(texts), scores
 
-    def student(self, texts: Sequence[str], targets: Targets) -> AspectClassifier:
+    def student(
+        self, texts: Sequence[str], targets: Targets, *, count_as_seen: bool
+    ) -> AspectClassifier:
+        """Texts count as seen if someone gave their labels: scores on those would mislead."""
         import keras
 
-        from keras_lfm.training.distillation.student import fit_student, student_settings
+        from keras_lfm.training.distillation.student import fit_student, recipe, student_settings
 
         settings = student_settings(self.settings, self.plan.student_epochs)
         folder = self._folder("student", settings, texts, hashlib.sha256(targets.data).hexdigest())
         if not folder.exists():
-            logger.info("Student: training on %s more texts.", f"{len(texts):,}")
+            logger.info("Student: %s more texts, with %s.", f"{len(texts):,}", recipe(settings))
             # Each backend keeps the state of its random numbers in its own form.
             checkpoint = folder.with_suffix(f".{keras.config.backend()}.npz")
             trained = fit_student(
                 self.corpus, texts, targets, settings, checkpoint, verbose=self.verbose
             )
+            if count_as_seen:
+                seen = np.union1d(trained.fingerprints, fingerprint(texts))
+                trained = replace(trained, fingerprints=seen)
             save_folder(trained, folder)
             checkpoint.unlink()
         return load(folder, precision="exact")

@@ -13,7 +13,7 @@ from keras_lfm.data.writers.common import WriteOptions
 from keras_lfm.errors import SettingsError
 from keras_lfm.loaded import PRECISIONS
 from keras_lfm.messages import logger
-from keras_lfm.scoring.bulk.answers import Extras
+from keras_lfm.scoring.bulk.answers import Classifier, Extras
 from keras_lfm.scoring.bulk.job import Job, predict_file
 from keras_lfm.storage import metadata
 
@@ -65,8 +65,7 @@ def run(args: argparse.Namespace) -> None:
     job = Job(
         args.file,
         args.out,
-        load=lambda: keras_lfm.load(args.model, precision=precision, threads=args.threads),
-        model_id=repr((_metadata(args.model), precision, os.environ.get("KERAS_BACKEND"))),
+        load=lambda: _load(args.model, precision, args.threads),
         extras=Extras(args.probabilities, args.explain),
         read_options=data_options.options(args),
         write_options=WriteOptions(args.escape_formulas, "add --escape-formulas or write .xlsx"),
@@ -74,6 +73,13 @@ def run(args: argparse.Namespace) -> None:
     rows = predict_file(job)
     if args.out != writing.STANDARD_OUTPUT:
         logger.info("Wrote %s to %s.", counted(rows, "row"), args.out)
+
+
+def _load(model: str, precision: str, threads: int | None) -> tuple[Classifier, str]:
+    before = _metadata(model)
+    classifier = keras_lfm.load(model, precision=precision, threads=threads)
+    # Read twice, so that a classifier that is replaced meanwhile passes for neither.
+    return classifier, repr((before, _metadata(model), precision, os.environ.get("KERAS_BACKEND")))
 
 
 def _metadata(model: str) -> bytes:

@@ -4,13 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import filelock
-
 from keras_lfm.errors import ModelError, SettingsError
+from keras_lfm.locks import take_lock
 from keras_lfm.messages import logger
 from keras_lfm.search.space import SearchSpace
 from keras_lfm.settings import Settings
@@ -133,13 +132,12 @@ class Journal:
 @contextmanager
 def open_journal(folder: Path, identity: Mapping[str, str]) -> Iterator[Journal]:
     """The journal in `folder`, which no other process can open meanwhile."""
-    lock = filelock.FileLock(folder / "lock", blocking=False)
-    try:
+    with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            stack.enter_context(take_lock(folder / "lock"))
             journal = Journal(folder / FILE_NAME, identity)
-        except filelock.Timeout as error:
+        except TimeoutError as error:
             raise SettingsError(
                 f"Another search is running in {folder}. Wait for it, or choose another --out."
             ) from error
@@ -148,5 +146,3 @@ def open_journal(folder: Path, identity: Mapping[str, str]) -> Iterator[Journal]
                 f"Cannot keep the search in {folder}: {error}. Choose another --out."
             ) from error
         yield journal
-    finally:
-        lock.release()

@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import SettingsError
+from keras_lfm.messages import logger
 from keras_lfm.models.build import build_network, compile_model
 from keras_lfm.models.inference import predict_ids
 from keras_lfm.settings import Settings
@@ -25,6 +26,7 @@ from keras_lfm.training.schedule import (
     count_epochs,
     count_patience,
     one_cycle_optimizer,
+    warn_of_strong_decay,
 )
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, take_checkpoint
 
@@ -37,6 +39,11 @@ def fit_corpus(
     verbose: bool = True,
 ) -> Trained:
     """Train a new network, and gather all that is saved with it."""
+    if callbacks and settings.refit:
+        # They may have saved, stopped or changed the network, and a second one would ignore that.
+        logger.info("With callbacks, the network is not refitted.")
+        settings = replace(settings, refit=False)
+    warn_of_strong_decay(settings)
     model = new_network(corpus, settings)
     best = fit_network(model, corpus, settings, callbacks=callbacks, verbose=verbose)
     if settings.refit and corpus.is_held_out:

@@ -4,6 +4,7 @@ import math
 
 import keras
 
+from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 
 WARMUP_SHARE = 0.25
@@ -12,6 +13,7 @@ _AVERAGED_SHARE = 0.15
 _USUAL_EPOCHS = 10
 _MOST_EPOCHS = 40
 _LEAST_STEPS = 600
+_HARMFUL_DECAY_PER_STEP = 0.02
 
 
 def count_epochs(settings: Settings, steps_per_epoch: int) -> int:
@@ -26,6 +28,16 @@ def _usual_epochs(steps_per_epoch: int) -> int:
     """Few texts make short epochs, so they get more of them."""
     needed = math.ceil(_LEAST_STEPS / steps_per_epoch)
     return min(max(needed, _USUAL_EPOCHS), _MOST_EPOCHS)
+
+
+def warn_of_strong_decay(settings: Settings) -> None:
+    """AdamW multiplies the two, so a higher rate alone can make the default decay too strong."""
+    if (share := settings.learning_rate * settings.weight_decay) >= _HARMFUL_DECAY_PER_STEP:
+        logger.warning(
+            "learning_rate times weight_decay shrinks the weights by %.0f%% a step. If the model "
+            "learns little, lower weight_decay.",
+            100 * share,
+        )
 
 
 def one_cycle_optimizer(

@@ -10,7 +10,7 @@ from keras_lfm import AspectClassifier, Examples, ModelError, Scores, Settings, 
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.fit import fit_network, new_network, refit
-from keras_lfm.training.schedule import count_epochs, count_patience
+from keras_lfm.training.schedule import count_epochs, count_patience, warn_of_strong_decay
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
 from tests.tiny import TINY, tiny_examples
 
@@ -68,6 +68,19 @@ def test_held_out_texts_are_trained_on_in_the_end_but_given_ones_never():
     assert not np.allclose(weights(once), weights(twice))
     given = tiny_examples().select(range(9))
     assert_array_equal(weights(fit(validation=given)), weights(fit(validation=given, refit=True)))
+
+
+def test_the_network_that_callbacks_followed_is_the_one_that_is_kept():
+    history = keras.callbacks.History()
+    assert_array_equal(weights(fit([history], refit=True)), weights(fit()))
+
+
+def test_a_rate_that_makes_the_decay_too_strong_is_pointed_out(caplog):
+    warn_of_strong_decay(Settings())
+    warn_of_strong_decay(Settings(learning_rate=0.05, weight_decay=0.01))
+    assert not caplog.records
+    warn_of_strong_decay(Settings(learning_rate=0.05))
+    assert "by 15% a step" in caplog.text
 
 
 def test_weight_decay_spares_the_vectors_of_words_that_are_not_seen():

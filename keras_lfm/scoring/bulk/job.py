@@ -38,14 +38,13 @@ class Job:
     Attributes:
         source: A path, a dataset's name or "-".
         target: A path or "-".
-        load: Opens the classifier. It is called only once the source has proved readable.
-        model_id: Differs between classifiers whose answers may differ.
+        load: Returns the classifier, and a text that differs between classifiers whose answers
+            may differ. It is called only once the source has proved readable.
     """
 
     source: str
     target: str
-    load: Callable[[], Classifier]
-    model_id: str
+    load: Callable[[], tuple[Classifier, str]]
     extras: Extras = field(default_factory=Extras)
     read_options: ReadOptions = field(default_factory=ReadOptions)
     write_options: WriteOptions = field(default_factory=WriteOptions)
@@ -61,10 +60,10 @@ def predict_file(job: Job) -> int:
         open_texts(job.source, "test", job.read_options) as stream,
     ):
         writing.check_fits(stream.rows, job.target)
-        classifier = job.load()
+        classifier, model_id = job.load()
         score: Scorer = functools.partial(answer, classifier, extras=job.extras)
         if files:
-            journal = Journal(files.journal, repr((__version__, job.model_id, job.extras)))
+            journal = Journal(files.journal, repr((__version__, model_id, job.extras)))
             score = functools.partial(journal.recall_or, score)
 
         added = added_columns(classifier.aspects, job.extras)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from keras_lfm.data.targets import cannot_write
 from keras_lfm.errors import SettingsError
+from keras_lfm.locks import take_lock
 from keras_lfm.messages import logger
 
 _LONGEST_STEM = 48
@@ -52,22 +53,18 @@ def workspace(target: str) -> Iterator[Workspace]:
 
 @contextlib.contextmanager
 def _locked(path: Path, target: str) -> Iterator[None]:
-    """The system releases the lock of a killed process, so none is ever stale."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(path, blocking=False)
     try:
-        lock.acquire()
-    except Timeout:
+        lock = take_lock(path)
+    except TimeoutError:
         raise SettingsError(
             f"Another run is writing {target}. Wait for it to end, or give --out another name."
         ) from None
     except OSError as error:
         raise cannot_write(target, error) from None
-    try:
-        yield
-    finally:
-        # Before the release, or it could be the next run's by then. Windows does it on release.
-        with contextlib.suppress(OSError):
-            path.unlink()
-        lock.release()
+    with lock:
+        try:
+            yield
+        finally:
+            # Before the release, or it could be the next run's by then. Windows does it on release.
+            with contextlib.suppress(OSError):
+                path.unlink()

@@ -13,7 +13,7 @@ from keras_lfm.errors import SettingsError
 from keras_lfm.messages import logger
 from keras_lfm.training.distillation.plan import Distillation
 from keras_lfm.training.distillation.teacher import Teacher
-from keras_lfm.training.distillation.workspace import writing
+from keras_lfm.training.distillation.workspace import reading, writing
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.targets import as_targets
 
@@ -45,8 +45,9 @@ def fine_tune(
             "schedule": schedule,
         }
         if checkpoint.exists():
-            for name, state in torch.load(checkpoint, "cpu", weights_only=True).items():
-                parts[name].load_state_dict(state)
+            with reading(checkpoint):
+                for name, state in torch.load(checkpoint, "cpu", weights_only=True).items():
+                    parts[name].load_state_dict(state)
         done = schedule.last_epoch
         teacher.network.train()
         with Meter("Teacher", total, done=done, verbose=verbose) as meter:

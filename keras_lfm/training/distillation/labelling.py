@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_lfm.data.fingerprints import fingerprint
-from keras_lfm.training.distillation.workspace import stage_name, writing
+from keras_lfm.training.distillation.workspace import reading, stage_name, writing
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.targets import Targets
 
@@ -24,7 +24,7 @@ def label(
     prints = fingerprint(texts).tolist()
     known: dict[int, Targets] = {}
     for path in sorted(folder.glob("shard-*.npz")):
-        with np.load(path) as shard:
+        with reading(path), path.open("rb") as file, np.load(file) as shard:
             known.update(zip(shard["fingerprints"].tolist(), shard["targets"], strict=True))
     missing = [
         *{key: text for key, text in zip(prints, texts, strict=True) if key not in known}.values()

@@ -11,7 +11,7 @@ from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import Corpus
-from keras_lfm.training.distillation.workspace import writing
+from keras_lfm.training.distillation.workspace import reading, writing
 from keras_lfm.training.fit import finish, gather, new_network, run_epochs
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.progress import ReportProgress
@@ -33,6 +33,10 @@ def student_settings(settings: Settings, epochs: int) -> Settings:
         if getattr(settings, name) == getattr(usual, name)
     }
     return Settings.from_mapping({**vars(replace(settings, epochs=epochs)), **own})
+
+
+def recipe(settings: Settings) -> str:
+    return ", ".join(f"{name} {getattr(settings, name)}" for name in _RECIPE)
 
 
 def fit_student(
@@ -59,7 +63,7 @@ def fit_student(
     optimizer.build(model.trainable_variables)
     state = [*model.variables, *optimizer.variables]
     if checkpoint.exists():
-        with np.load(checkpoint) as saved:
+        with reading(checkpoint), checkpoint.open("rb") as file, np.load(file) as saved:
             for variable, value in zip(state, saved.values(), strict=True):
                 variable.assign(value)
     done = int(optimizer.iterations.numpy())

@@ -4,20 +4,19 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
 import torch
-import transformers
 from numpy.typing import NDArray
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.errors import DownloadError, ModelError
+from keras_lfm.training.distillation.encoders import longest_input, quietly, read_encoder
 from keras_lfm.training.targets import Targets, join_targets
 
-_MOST_TOKENS = 512
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
 _HEAD_FILE = "head.safetensors"
 _ASPECTS_FILE = "aspects.json"
@@ -49,8 +48,9 @@ class TeacherNetwork(torch.nn.Module):
         self.head = AttentionHead(encoder.config.hidden_size, num_aspects)
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
-        return self.head(states, attention_mask)
+        with torch.autocast("cpu", torch.bfloat16, enabled=_cpu_has_bfloat16()):
+            states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
+        return self.head(states.float(), attention_mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Teacher:
     @classmethod
     def untrained(cls, source: str, aspects: tuple[str, ...]) -> Self:
         """A new head on the encoder that `source` names, on the hub or as a folder."""
-        encoder, tokenizer = _read_encoder(source)
+        encoder, tokenizer = read_encoder(source)
         return cls(TeacherNetwork(encoder, len(aspects)), tokenizer, aspects)
 
     @classmethod
@@ -75,7 +75,8 @@ class Teacher:
         return teacher
 
     def save(self, folder: Path) -> None:
-        self.network.encoder.save_pretrained(folder)
+        with quietly():
+            self.network.encoder.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
         safetensors.torch.save_file(self.network.head.state_dict(), folder / _HEAD_FILE)
         (folder / _ASPECTS_FILE).write_text(json.dumps(self.aspects), encoding="utf-8")
@@ -91,12 +92,10 @@ class Teacher:
 
     def windows(self, texts: Sequence[str]) -> list[list[list[int]]]:
         """Each text's ids, in as many pieces as the encoder needs to read all of it."""
-        positions = getattr(self.network.encoder.config, "max_position_embeddings", _MOST_TOKENS)
         encoded = self.tokenizer(
             # Half of an emoji is valid in a Python string, and the tokenizer raises on it.
             [text.encode(errors="ignore").decode() for text in texts],
-            # Some encoders keep two positions for themselves.
-            max_length=min(_MOST_TOKENS, self.tokenizer.model_max_length, positions - 2),
+            max_length=longest_input(self.network.encoder, self.tokenizer),
             truncation=True,
             return_overflowing_tokens=True,
         )
@@ -128,40 +127,16 @@ class Teacher:
         return np.stack([join_targets(parts) for parts in np.split(probabilities, ends)])
 
 
+@cache
+def _cpu_has_bfloat16() -> bool:
+    """Such a processor is twice as fast in that type. Any other emulates it, very slowly."""
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions cannot tell
+    return bool(capabilities.get("avx512_bf16"))
+
+
 def _batches(sequences: Sequence[list[int]], tokens: int) -> Iterator[NDArray[np.intp]]:
     order = np.argsort([-len(ids) for ids in sequences], kind="stable")
     while len(order):
         rows = max(tokens // max(len(sequences[order[0]]), 1), 1)
         yield order[:rows]
         order = order[rows:]
-
-
-def _read_encoder(source: str) -> tuple[Any, Any]:
-    folder = Path(source).expanduser()
-    name = str(folder) if folder.is_dir() else source
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        # Never a model's own code: a name that a user mistypes may be a stranger's.
-        encoder = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    # Its own errors, the hub's, its HTTP library's and those of each file format come through.
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise (ModelError if folder.is_dir() else DownloadError)(
-            f"Cannot open the teacher {source} ({reason}). Give --teacher the name of an encoder "
-            "on the Hugging Face hub, or a folder that `save_pretrained` wrote."
-        ) from error
-    if encoder.config.is_encoder_decoder or not hasattr(encoder.config, "hidden_size"):
-        raise ModelError(
-            f"The teacher {source} is no text encoder. Choose one like BERT, RoBERTa or MPNet."
-        )
-    # Without its files, a tokenizer is made up that knows only the special tokens.
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ModelError(
-            f"The teacher {source} has no tokenizer.json. Save its tokenizer in the same folder, "
-            "or choose another."
-        )
-    return encoder, tokenizer

@@ -12,8 +12,9 @@ from keras_lfm.training.distillation.fine_tuning import fine_tune
 from keras_lfm.training.distillation.labelling import label
 from keras_lfm.training.distillation.plan import ENGLISH_TEACHER, MULTILINGUAL_TEACHER, Distillation
 from keras_lfm.training.distillation.teacher import Teacher
-from keras_lfm.training.distillation.workspace import file_facts, stage_name, writing
+from keras_lfm.training.distillation.workspace import file_facts, reading, stage_name, writing
 from keras_lfm.training.targets import Targets
+from keras_lfm.version import __version__
 
 
 class Teaching:
@@ -28,6 +29,7 @@ class Teaching:
         self._verbose = verbose
         self.folder = cache / stage_name(
             "teacher",
+            __version__,
             (train.texts, train.aspects, train.labels.tolist()),
             (plan.teacher, file_facts(plan.teacher)),
             (plan.teacher_epochs, plan.teacher_learning_rate, seed),
@@ -50,4 +52,6 @@ class Teaching:
 
     @cached_property
     def _teacher(self) -> Teacher:
-        return Teacher.open(self.folder).on_best_device()
+        with reading(self.folder):
+            teacher = Teacher.open(self.folder)
+        return teacher.on_best_device()

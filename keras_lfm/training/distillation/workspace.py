@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
 from keras_lfm.errors import ModelError
+from keras_lfm.locks import take_lock
 
 
 @contextmanager
@@ -18,8 +17,8 @@ def holding(folder: Path) -> Iterator[Path]:
     """Make the folder, and keep other runs out of it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        held = filelock.FileLock(folder / "lock").acquire(timeout=0)
-    except filelock.Timeout as error:
+        held = take_lock(folder / "lock")
+    except TimeoutError as error:
         raise ModelError(
             f"Another distillation is working in {folder}. Wait for it, or choose another --cache."
         ) from error
@@ -58,6 +57,18 @@ def writing(target: Path) -> Iterator[Path]:
         raise _cannot_write(target, error) from error
     finally:
         _remove(staged)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """Yield the path of a cached file or folder, and name the cure if it does not read."""
+    try:
+        yield path
+    # Each of the formats has errors of its own.
+    except Exception as error:
+        raise ModelError(
+            f"Cannot read {path} ({type(error).__name__}). Delete it, and run the command again."
+        ) from error
 
 
 def _remove(path: Path) -> None:

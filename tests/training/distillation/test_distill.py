@@ -10,9 +10,12 @@ from numpy.testing import assert_array_equal
 import keras_lfm
 from keras_lfm import DataError, Distillation, Examples, ModelError, Settings, SettingsError
 from keras_lfm.cli.main import main
+from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.distillation import labelling, student
 from keras_lfm.training.distillation.workspace import holding
+from keras_lfm.training.fit import run_epochs
 from keras_lfm.training.meter import Meter
+from keras_lfm.training.targets import as_targets
 from tests.tiny import TINY, tiny_examples
 
 SETTINGS = Settings(**TINY, learning_rate=0.02, batch_size=16)
@@ -94,6 +97,34 @@ def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(plan, tmp_
 
 
 @pytest.mark.backend
+def test_a_stopped_student_goes_on_to_the_same_weights(tmp_path, monkeypatch):
+    corpus = prepare_corpus(EXAMPLES.select(range(40)), None, SETTINGS)
+    settings, targets = replace(SETTINGS, epochs=2), as_targets(EXAMPLES.labels[:30])
+
+    def weights(name):
+        trained = student.fit_student(
+            corpus, POOL[:30], targets, settings, tmp_path / name, verbose=False
+        )
+        return np.concatenate([weight.ravel() for weight in trained.model.get_weights()])
+
+    def stop_after_one(model, batches, epochs, callbacks):
+        if epochs.start:
+            raise KeyboardInterrupt
+        run_epochs(model, batches, epochs, callbacks)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(student, "run_epochs", stop_after_one)
+        with pytest.raises(KeyboardInterrupt):
+            weights("broken.npz")
+    assert_array_equal(weights("broken.npz"), weights("unbroken.npz"))
+
+
+def test_a_damaged_file_in_the_cache_is_named(tmp_path):
+    (tmp_path / "shard-1.npz").write_bytes(b"PK\x03\x04 cut short")
+    with pytest.raises(ModelError, match=r"shard-1\.npz .* Delete it"):
+        labelling.label(["soup"], None, tmp_path, verbose=False)
+
+
 def test_labels_from_elsewhere_teach_without_a_transformer(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     texts = [f"our host was {word} {n}" for n in range(60) for word in ("soup", "pizza")]
@@ -102,6 +133,7 @@ def test_labels_from_elsewhere_teach_without_a_transformer(tmp_path, monkeypatch
     result = distill(tmp_path, Distillation(student_epochs=6), teacher_labels=given)
     assert result.teacher is None
     assert result.classifier.predict(texts[:2]) == [{"service": "neutral"}, {}]
+    assert result.classifier.has_seen([*texts[:2], "new"]).tolist() == [True, True, False]
 
 
 def test_changed_labels_are_not_answered_from_the_cache(plan, tmp_path):
@@ -155,6 +187,26 @@ def test_an_incomplete_teacher_is_refused(lost, plan, tmp_path):
     shutil.copytree(plan.teacher, tmp_path / "encoder", ignore=shutil.ignore_patterns(lost))
     with pytest.raises(ModelError, match="teacher"):
         distill(tmp_path / "cache", replace(plan, teacher=tmp_path / "encoder"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"num_hidden_layers": 2}, "lacks 16 of its weights"), ({}, "its tokenizer has")],
+)
+def test_a_teacher_whose_parts_do_not_fit_is_refused(change, message, encoder, tmp_path):
+    import transformers
+
+    from keras_lfm.training.distillation.encoders import read_encoder
+
+    folder = shutil.copytree(encoder, tmp_path / "encoder")
+    transformers.AutoConfig.from_pretrained(folder, **change).save_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens(["newword"])
+    tokenizer.save_pretrained(folder)
+    verbosity = transformers.logging.get_verbosity()
+    with pytest.raises(ModelError, match=message):
+        read_encoder(str(folder))
+    assert transformers.logging.get_verbosity() == verbosity
 
 
 def test_two_runs_do_not_share_a_cache(plan, tmp_path):
