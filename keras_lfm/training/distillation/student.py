@@ -20,7 +20,13 @@ from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.training.validation import take_checkpoint
 
 # With so many texts there is little to overfit, and what guards against that only slows learning.
-_RECIPE = {"embedding_dropout": 0.0, "dropout": 0.1, "batch_size": 128, "weight_decay": 0.01}
+_RECIPE = {
+    "embedding_dropout": 0.0,
+    "dropout": 0.1,
+    "batch_size": 128,
+    "learning_rate": 4e-3,
+    "weight_decay": 0.3,
+}
 _TRUE_PER_TAUGHT = 0.1
 
 
