@@ -38,9 +38,10 @@ def answers_of(paths):
 
 if __name__ == "__main__":
     folder, *paths = sys.argv[1:]
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
+    settings = Path(folder, "settings.json")
+    settings.write_text(json.dumps(TINY))
     model = f"{folder}/model"
-    assert main(["train", "sample", "--out", model, *flags]) == 0
+    assert main(["train", "sample", "--out", model, "--settings", str(settings)]) == 0
     assert main(["predict", model, "sample", "--out", f"{folder}/predictions.csv"]) == 0
     report = {"imported_tensorflow": "tensorflow" in sys.modules}
     # Keras's layers that need TensorFlow must still get it afterwards.

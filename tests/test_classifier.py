@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import keras_lfm
 from keras_lfm import AspectClassifier, DataError, SettingsError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.tiny import TINY, tiny_texts_and_labels
@@ -37,7 +38,8 @@ def test_no_texts_get_no_answers(classifier):
     assert classifier.predict_proba([]).shape == (0, 2, 4)
 
 
-def test_the_end_of_the_longest_text_counts(classifier):
+def test_the_end_of_the_longest_text_counts(saved_pooling_classifier):
+    classifier = keras_lfm.load(saved_pooling_classifier)
     ending = "our host was rude"
     filler = "we came on monday. " * (MAX_TEXT_CHARACTERS // 19 - 1)
     without, with_ending = classifier.predict([filler, filler + ending])

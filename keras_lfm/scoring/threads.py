@@ -10,6 +10,8 @@ import numpy as np
 # In characters. A chunk is some milliseconds of work, on arrays that stay in the processor's cache.
 _CHUNK_COST = 100_000
 _COST_OF_A_TEXT = 100
+# A big call has chunks enough to share, and longer ones make threads wait for the GIL less often.
+_ENOUGH_CHUNKS, _MOST_GROWTH = 48, 4
 
 
 def usable_cores() -> int:
@@ -23,7 +25,8 @@ def plan_chunks(texts: Sequence[Sized]) -> list[slice]:
     if len(texts) < 2:
         return [slice(0, 1)] * len(texts)
     costs = np.fromiter(map(len, texts), np.int64, len(texts)) + _COST_OF_A_TEXT
-    ends = np.flatnonzero(np.diff(costs.cumsum() // _CHUNK_COST)) + 1
+    size = np.clip(costs.sum() // _ENOUGH_CHUNKS, _CHUNK_COST, _MOST_GROWTH * _CHUNK_COST)
+    ends = np.flatnonzero(np.diff(costs.cumsum() // size)) + 1
     return [slice(*pair) for pair in pairwise([0, *ends.tolist(), len(texts)])]
 
 

@@ -55,7 +55,8 @@ def test_offsets_are_into_the_original_text(classifier, before):
     assert phrase.text.endswith("RUDE")
 
 
-def test_a_text_is_explained_to_its_end(classifier):
+def test_a_text_is_explained_to_its_end(saved_pooling_classifier):
+    classifier = keras_lfm.load(saved_pooling_classifier)
     text = "we came on friday " * 3000 + "our host was rude"
     assert classifier.explain([text])[0].aspects["service"].phrases[0].end == len(text)
 

@@ -104,7 +104,9 @@ def test_a_network_that_is_not_covered_runs_on_keras(classifier, folder):
 
 def test_without_numbas_compiler_it_runs_on_keras(classifier, folder, monkeypatch):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
-    assert_array_equal(keras_lfm.load(folder).predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+    loaded = keras_lfm.load(folder)
+    assert_allclose(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS), atol=1e-6)
+    assert loaded._scorer is None
 
 
 def test_the_manuals_example(folder, monkeypatch):

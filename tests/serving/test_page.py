@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from keras_lfm.serving.loading import load_servable
 from tests.serving.support import PATIENCE, StubServable, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -80,10 +81,11 @@ def test_evidence_is_marked_after_emoji_and_markup(visit, classifier_client, cla
     assert page.locator("img").count() == 0
 
 
-def test_a_long_review_is_cut_to_the_words_around_the_evidence(visit, classifier_client):
-    page = visit(classifier_client)
-    analyse(page, "we came on friday " * 200 + "our waiter was rude " + "W" * 50)
-    expect(page.locator("mark", has_text="rude")).to_be_visible()
+def test_a_long_review_is_cut_to_the_words_around_the_evidence(visit, saved_pooling_classifier):
+    with serving(load_servable(saved_pooling_classifier)) as client:
+        page = visit(client)
+        analyse(page, "we came on friday " * 200 + "our waiter was rude " + "W" * 50)
+        expect(page.locator("mark", has_text="rude")).to_be_visible()
     assert " … " in page.locator(".evidence").last.text_content()
     assert len(page.locator(".evidence").last.text_content()) < 700
     assert page.evaluate("document.documentElement.scrollWidth") <= 320

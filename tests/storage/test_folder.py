@@ -56,7 +56,7 @@ def test_the_plain_weights_are_the_models_under_stable_names(classifier, folder,
     assert set(stored) == {
         "embedding.embeddings",
         *(f"ngrams.{name}_{size}" for name in ("kernel", "bias") for size in (3, 4, 5)),
-        "block_0_chunk.kernel",
+        "block_0_chunk.selection",
         "block_0_merge.kernel",
         *(f"head.{weight.name}" for weight in classifier.model.get_layer("head").weights),
     }

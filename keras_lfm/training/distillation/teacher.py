@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,9 +45,10 @@ class TeacherNetwork(torch.nn.Module):
         super().__init__()
         self.encoder = encoder
         self.head = AttentionHead(encoder.config.hidden_size, num_aspects)
+        self.in_bfloat16 = False
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        with torch.autocast("cpu", torch.bfloat16, enabled=_cpu_has_bfloat16()):
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.in_bfloat16):
             states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
         return self.head(states.float(), attention_mask)
 
@@ -86,9 +86,9 @@ class Teacher:
         return self.network.head.bias.device
 
     def on_best_device(self) -> Self:
-        return replace(
-            self, network=self.network.to("cuda" if torch.cuda.is_available() else "cpu")
-        )
+        self.network.to("cuda" if torch.cuda.is_available() else "cpu")
+        self.network.in_bfloat16 = self.device.type == "cpu" and _cpu_has_bfloat16()
+        return self
 
     def windows(self, texts: Sequence[str]) -> list[list[list[int]]]:
         """Each text's ids, in as many pieces as the encoder needs to read all of it."""
@@ -127,7 +127,6 @@ class Teacher:
         return np.stack([join_targets(parts) for parts in np.split(probabilities, ends)])
 
 
-@cache
 def _cpu_has_bfloat16() -> bool:
     """Such a processor is twice as fast in that type. Any other emulates it, very slowly."""
     capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions cannot tell
