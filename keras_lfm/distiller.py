@@ -145,7 +145,9 @@ class _Stages:
 
         from keras_lfm.training.distillation.student import fit_student, recipe, student_settings
 
-        settings = student_settings(self.settings, self.plan.student_epochs)
+        settings = student_settings(
+            self.settings, self.plan.student_epochs, len(texts) + len(self.corpus.train)
+        )
         folder = self._folder("student", settings, texts, hashlib.sha256(targets.data).hexdigest())
         if not folder.exists():
             logger.info("Student: %s more texts, with %s.", f"{len(texts):,}", recipe(settings))

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--teacher-labels", metavar="DATA", help="labels from elsewhere, in place of a teacher")
     add("--teacher-learning-rate", type=float, metavar="X", help="(default: by the teacher's size)")
     add("--teacher-epochs", type=int, metavar="N", help="(default: 5, or more for few texts)")
-    add("--student-epochs", type=int, metavar="N", help=f"(default: {Distillation.student_epochs})")
+    add("--student-epochs", type=int, metavar="N", help="(default: 4, or more for few texts)")
     add("--cache", type=Path, metavar="FOLDER", help="for finished stages (default: MODEL.distill)")
     settings_options.add_arguments(parser)
 

@@ -17,17 +17,17 @@ _HARMFUL_DECAY_PER_STEP = 0.02
 
 
 def count_epochs(settings: Settings, steps_per_epoch: int) -> int:
-    return settings.epochs or _usual_epochs(steps_per_epoch)
+    return settings.epochs or enough_epochs(steps_per_epoch)
 
 
 def count_patience(settings: Settings, steps_per_epoch: int) -> int:
-    return settings.patience or _usual_epochs(steps_per_epoch) // 2
+    return settings.patience or enough_epochs(steps_per_epoch) // 2
 
 
-def _usual_epochs(steps_per_epoch: int) -> int:
+def enough_epochs(steps_per_epoch: int, usual: int = _USUAL_EPOCHS) -> int:
     """Few texts make short epochs, so they get more of them."""
     needed = math.ceil(_LEAST_STEPS / steps_per_epoch)
-    return min(max(needed, _USUAL_EPOCHS), _MOST_EPOCHS)
+    return min(max(needed, usual), _MOST_EPOCHS)
 
 
 def warn_of_strong_decay(settings: Settings) -> None:

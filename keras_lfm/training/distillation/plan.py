@@ -22,14 +22,14 @@ class Distillation:
         teacher_learning_rate: Its peak. By default it follows from the encoder's size.
         budget: The most unlabelled texts for the teacher to label. By default 60,000, or fewer
             where they are longer than sentences.
-        student_epochs: The student's passes over them.
+        student_epochs: The student's passes over them. By default 4, or more for few texts.
     """
 
     teacher: str = "auto"
     teacher_epochs: int | None = None
     teacher_learning_rate: float | None = None
     budget: int | None = None
-    student_epochs: int = 4
+    student_epochs: int | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.teacher, os.PathLike):
@@ -38,8 +38,7 @@ class Distillation:
             raise SettingsError(
                 f"teacher must be auto, a name or a folder. Received: {self.teacher!r}"
             )
-        check_integer("student_epochs", self.student_epochs)
-        for name in ("teacher_epochs", "budget"):
+        for name in ("teacher_epochs", "budget", "student_epochs"):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name))
         if (rate := self.teacher_learning_rate) is not None:

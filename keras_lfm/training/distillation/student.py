@@ -1,5 +1,6 @@
 """Training our model on the teacher's probabilities and on the true labels, resumably."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from keras_lfm.training.distillation.workspace import reading, writing
 from keras_lfm.training.fit import finish, gather, new_network, run_epochs
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.progress import ReportProgress
-from keras_lfm.training.schedule import one_cycle_optimizer
+from keras_lfm.training.schedule import enough_epochs, one_cycle_optimizer
 from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.training.validation import take_checkpoint
 
@@ -28,9 +29,10 @@ _RECIPE = {
     "weight_decay": 0.3,
 }
 _TRUE_PER_TAUGHT = 0.1
+_USUAL_EPOCHS = 4
 
 
-def student_settings(settings: Settings, epochs: int) -> Settings:
+def student_settings(settings: Settings, epochs: int | None, texts: int) -> Settings:
     """`settings`, with the student's own defaults wherever it has `train`'s."""
     usual = Settings()
     own = {
@@ -38,7 +40,9 @@ def student_settings(settings: Settings, epochs: int) -> Settings:
         for name, value in _RECIPE.items()
         if getattr(settings, name) == getattr(usual, name)
     }
-    return Settings.from_mapping({**vars(replace(settings, epochs=epochs)), **own})
+    settings = Settings.from_mapping({**vars(settings), **own})
+    steps = math.ceil(texts / settings.batch_size)
+    return replace(settings, epochs=epochs or enough_epochs(steps, _USUAL_EPOCHS))
 
 
 def recipe(settings: Settings) -> str:

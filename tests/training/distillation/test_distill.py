@@ -149,9 +149,14 @@ def test_changed_labels_are_not_answered_from_the_cache(plan, tmp_path):
 
 
 def test_the_student_keeps_the_settings_that_the_user_chose():
-    settings = student.student_settings(Settings(dropout=0.45, num_chunks=3), epochs=2)
+    settings = student.student_settings(Settings(dropout=0.45, num_chunks=3), 2, texts=100)
     assert (settings.dropout, settings.num_chunks, settings.epochs) == (0.45, 3, 2)
     assert settings.batch_size > Settings.batch_size
+
+
+def test_a_student_with_few_texts_gets_more_epochs():
+    epochs = [student.student_settings(Settings(), None, n).epochs for n in (60_000, 6400, 10)]
+    assert epochs == [4, 12, 40]
 
 
 def test_a_teacher_reads_a_long_text_to_its_end(encoder):
