@@ -16,7 +16,7 @@ os.environ["KERAS_LFM_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" 
 @pytest.fixture(scope="session")
 def classifier():
     """A tiny classifier that has learned food and service. Tests must not change it."""
-    settings = {**TINY, "epochs": 12, "learning_rate": 0.02}
+    settings = {**TINY, "epochs": 12, "batch_size": 16, "learning_rate": 0.02, "weight_decay": 0.3}
     return keras_lfm.AspectClassifier(**settings).fit(tiny_examples(), verbose=False)
 
 

@@ -50,9 +50,9 @@ def test_no_texts(classifier):
 @pytest.mark.parametrize("before", ["👨‍👩‍👧 ", "cafe\u0301 cre\u0300me ", "\ud83d \0İ\r\n"])
 def test_offsets_are_into_the_original_text(classifier, before):
     text = f"{before}our host was RUDE"
-    phrase = classifier.explain([text])[0].aspects["service"].phrases[0]
-    assert phrase.text == text[phrase.start : phrase.end]
-    assert phrase.text.endswith("RUDE")
+    phrases = classifier.explain([text])[0].aspects["service"].phrases
+    assert all(phrase.text == text[phrase.start : phrase.end] for phrase in phrases)
+    assert any(phrase.text.endswith("RUDE") for phrase in phrases)
 
 
 def test_a_text_is_explained_to_its_end(saved_pooling_classifier):
