@@ -129,8 +129,8 @@ class Teacher:
 
 def _cpu_has_bfloat16() -> bool:
     """Such a processor is twice as fast in that type. Any other emulates it, very slowly."""
-    # Older versions of torch cannot tell.
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    can_tell = hasattr(torch.cpu, "get_capabilities")  # older versions cannot
+    return can_tell and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _batches(sequences: Sequence[list[int]], tokens: int) -> Iterator[NDArray[np.intp]]:
