@@ -33,11 +33,11 @@ def test_train_joins_its_data_and_lets_flags_override_the_settings_file(capsys):
     )
 
 
-def test_evaluate_prints_json_or_a_table(classifier, saved_classifier, capsys):
+def test_evaluate_prints_json_or_a_table(saved_classifier, capsys):
     assert main(["evaluate", str(saved_classifier), "sample", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["texts"] == 120
-    assert printed == asdict(classifier.evaluate("sample"))
+    assert printed == asdict(keras_lfm.load(saved_classifier).evaluate("sample"))
 
     assert main(["evaluate", str(saved_classifier), "sheet.csv"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
