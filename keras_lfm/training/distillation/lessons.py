@@ -33,12 +33,20 @@ def draw_candidates(
     unlabelled: Iterable[Sequence[str]], corpus: Corpus, budget: int | None, seed: int
 ) -> list[str]:
     count = _CANDIDATES_PER_TEXT * (budget or _USUAL_TEXTS)
-    if candidates := sample_pool(unlabelled, count, _labelled(corpus), seed):
-        return candidates
-    raise DataError(
-        "The unlabelled texts are all blank or among the labelled ones. Give others, or leave "
-        "--unlabelled out, and texts are made from the labelled ones."
-    )
+    candidates = sample_pool(unlabelled, count, _labelled(corpus), seed)
+    if not candidates:
+        raise DataError(
+            "The unlabelled texts are all blank or among the labelled ones. Give others, or leave "
+            "--unlabelled out, and texts are made from the labelled ones."
+        )
+    if len(candidates) < min(count, len(corpus.train)):
+        logger.warning(
+            "Only %d unlabelled texts are new and different, such as %.60r. If those are not your "
+            "texts, name their column with --unlabelled-text-column.",
+            len(candidates),
+            candidates[0],
+        )
+    return candidates
 
 
 def choose_texts(

@@ -35,6 +35,13 @@ def test_no_lesson_is_a_validation_text_in_any_spelling():
     assert not np.isin(fingerprint(texts), fingerprint(CORPUS.validation.texts)).any()
 
 
+def test_a_pool_that_looks_like_the_wrong_column_is_pointed_out(caplog):
+    lessons.draw_candidates([[f"text {n}" for n in range(500)]], CORPUS, None, seed=0)
+    assert not caplog.records
+    lessons.draw_candidates([["Harbour"] * 500], CORPUS, None, seed=0)
+    assert "such as 'Harbour'" in caplog.text
+
+
 def test_rare_opinions_are_preferred():
     labels = {"common": [1, 0], "rare": [0, 2], "silent": [0, 0]}
     texts = ["common"] * 5000 + ["rare"] * 200 + ["silent"] * 4000
