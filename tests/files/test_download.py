@@ -8,9 +8,9 @@ import platformdirs
 import pytest
 
 from keras_lfm.data import catalogue
-from keras_lfm.data import download as download_module
-from keras_lfm.data.download import cache_folder, download
 from keras_lfm.errors import DownloadError
+from keras_lfm.files import download as download_module
+from keras_lfm.files.download import cache_folder, download
 
 CONTENT = b"<sentences>the published file</sentences>"
 PIN = {"sha256": hashlib.sha256(CONTENT).hexdigest(), "size": len(CONTENT)}
