@@ -2,7 +2,12 @@
 
 from keras_lfm.metrics.bootstrap import bootstrap_scores
 from keras_lfm.metrics.confusion import confusion_matrices
-from keras_lfm.metrics.decisions import choose_threshold, decide
+from keras_lfm.metrics.decisions import (
+    ComplaintChoice,
+    choose_complaint_thresholds,
+    choose_threshold,
+    decide,
+)
 from keras_lfm.metrics.intervals import Estimate, proportion
 from keras_lfm.metrics.rates import RATES, corrected_rates, counted_rates, unusual_complaints
 from keras_lfm.metrics.reliability import ReliabilityBin, calibration_error, reliability_curve
@@ -11,11 +16,13 @@ from keras_lfm.metrics.scores import AspectScores, Scores, score
 __all__ = [
     "RATES",
     "AspectScores",
+    "ComplaintChoice",
     "Estimate",
     "ReliabilityBin",
     "Scores",
     "bootstrap_scores",
     "calibration_error",
+    "choose_complaint_thresholds",
     "choose_threshold",
     "confusion_matrices",
     "corrected_rates",

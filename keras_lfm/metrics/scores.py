@@ -1,8 +1,8 @@
 """F1 over (aspect, polarity) pairs. Cells whose true label is unknown count for nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,13 @@ class Scores:
     texts: int
     gold_pairs: int
     aspects: dict[str, AspectScores]
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Rebuild scores from what `dataclasses.asdict` gave, in this release or an earlier one."""
+        own = {each.name: values[each.name] for each in fields(cls)}
+        own["aspects"] = {name: AspectScores(**each) for name, each in own["aspects"].items()}
+        return cls(**own)
 
 
 def score(gold: Labels, predicted: Labels, aspects: Sequence[str]) -> Scores:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from keras_lfm.metrics import AspectScores, choose_threshold, decide, score
+from keras_lfm.metrics import AspectScores, score
 
 
 def test_scores_of_a_worked_example():
@@ -42,14 +42,3 @@ def test_an_aspect_that_the_model_lacks_is_missed():
 def test_nothing_to_count_scores_zero():
     scores = score(np.zeros((0, 1), int), np.zeros((0, 1), int), ["food"])
     assert (scores.micro_f1, scores.macro_f1, scores.polarity_accuracy) == (0, 0, 0)
-
-
-def test_a_mention_of_doubtful_polarity_is_still_a_mention():
-    probabilities = np.array([[[0.4, 0.25, 0.3, 0.05]] * 2], np.float32)
-    assert decide(probabilities, [0.5, 0.7]).tolist() == [[2, 0]]
-
-
-@pytest.mark.parametrize(("mentions", "others", "threshold"), [(0.32, 0.17, 0.25), (0.9, 0.1, 0.5)])
-def test_the_threshold_separates_mentions_from_the_rest(mentions, others, threshold):
-    probabilities = np.array([[[1 - p, p, 0, 0]] for p in (mentions, others)], np.float32)
-    assert choose_threshold(probabilities, np.array([[1], [0]])) == threshold
