@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_lfm.errors import ModelError
-from keras_lfm.metrics import AspectScores, Scores
+from keras_lfm.metrics import Scores
 from keras_lfm.settings import Settings
 from keras_lfm.version import __version__
 
@@ -103,15 +103,13 @@ def _parse(document: dict[str, Any]) -> Metadata:
         raise ValueError("aspects must all differ")
     if len(thresholds) != len(aspects) or not all(0 <= value <= 1 for value in thresholds):
         raise ValueError("thresholds must be one number from 0 to 1 for each aspect")
-    scores = document["validation_scores"]
-    by_aspect = {name: _record(AspectScores, own) for name, own in scores["aspects"].items()}
     return Metadata(
         aspects=tuple(aspects),
         thresholds=tuple(thresholds),
         settings=_record(Settings, {**_BEFORE_THE_SETTING, **document["settings"]}),
         vocabulary=document["vocabulary"],
         best_epoch=document["best_epoch"],
-        validation_scores=_record(Scores, {**scores, "aspects": by_aspect}),
+        validation_scores=Scores.from_dict(document["validation_scores"]),
     )
 
 
