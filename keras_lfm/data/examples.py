@@ -15,6 +15,9 @@ Labels = NDArray[np.int8]
 Opinion = tuple[str, int]
 """An aspect's name and its label."""
 
+LABELLED_BY_COLUMN = "labelled_by_model"
+"""The column that names the model which wrote a row's labels. It is empty where people did."""
+
 
 def match_key(name: str) -> str:
     """What two texts or aspect names share if they differ only in case, spacing or Unicode form."""
@@ -34,6 +37,7 @@ class Examples:
             lists all of a text's opinions, and unknown where the source has a column per aspect
             and so is silent about other aspects.
         places: Where the user finds each text in its source, such as "row 12", if that is known.
+        labelled_by: The names of the models that wrote some of the labels.
     """
 
     texts: list[str]
@@ -41,6 +45,7 @@ class Examples:
     labels: Labels
     unlisted: int = NIL
     places: Sequence[str] | None = None
+    labelled_by: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         labels = np.asarray(self.labels)
@@ -104,6 +109,7 @@ class Examples:
             aspects,
             np.concatenate([part.with_aspects(aspects).labels for part in parts]),
             NIL if all(part.unlisted == NIL for part in parts) else UNKNOWN,
+            labelled_by=tuple(dict.fromkeys(name for part in parts for name in part.labelled_by)),
         )
 
     def select(self, rows: ArrayLike) -> Self:

@@ -1,24 +1,33 @@
-"""Unlabelled reviews, each in its group and its period."""
+"""Unlabelled reviews, each with its group, its date and its rating."""
 
 import datetime
+import math
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_lfm.checks import check_choice
+from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.dates import read_dates
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.names import aspect_name
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_unlabelled
 from keras_lfm.data.table import Table, cell_text
-from keras_lfm.data.wording import counted, listing, quote
 from keras_lfm.errors import DataError
+from keras_lfm.messages import counted, listing, quote
 
 PERIODS = ("week", "month")
 BLANK_GROUP = "(blank)"
 MAX_GROUPS = 1_000
+
+_RATING = re.compile(
+    r"(\d{1,3}(?:[.,]\d{1,2}|\.\d+)?)(?: ?(?:/|out of|of) ?\d+(?:\.0)?)?(?: ?(?:stars?|★))?"
+)
+_STARS = re.compile("([★⭐]+)☆*")
+_NO_RATING = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +44,9 @@ class Reviews:
         by: The column that the groups are from.
         every: The length of a period, one of `PERIODS`, if the reviews are dated.
         warnings: Which rows were left out, or have no date.
+        dates: Each review's date, or None where it has none, if the reviews are dated.
+        ratings: Each review's stars, or NaN where it has none, if the reviews are rated.
+        rating: The column that the ratings are from.
     """
 
     source: str
@@ -46,6 +58,9 @@ class Reviews:
     by: str | None
     every: str | None
     warnings: Sequence[str]
+    dates: Sequence[datetime.date | None] | None = None
+    ratings: Sequence[float] | None = None
+    rating: str | None = None
 
 
 def read_reviews(
@@ -56,11 +71,14 @@ def read_reviews(
     date: str | None = None,
     every: str = "month",
     date_order: str | None = None,
+    rating: str | None = None,
 ) -> Reviews:
-    """Read a file's texts, with their groups from column `by` and periods from column `date`."""
+    """Read a file's texts. `by`, `date` and `rating` name the columns that describe them."""
     check_choice("--every", every, PERIODS)
     table, texts = read_unlabelled(source, "test", options or ReadOptions())
-    group_column, date_column = (None if name is None else table.find(name) for name in (by, date))
+    group_column, date_column, rating_column = (
+        None if name is None else table.find(name) for name in (by, date, rating)
+    )
     warnings = []
     kept, skipped = _rows_with_texts(table, texts)
     if skipped:
@@ -71,6 +89,7 @@ def read_reviews(
 
     groups: Sequence[str | None] = [None] * len(table)
     periods: Sequence[datetime.date | None] = [None] * len(table)
+    dates = None
     if group_column is not None:
         groups = _read_groups(table, group_column)
     if date_column is not None:
@@ -92,6 +111,9 @@ def read_reviews(
         by=None if group_column is None else table.title(group_column),
         every=None if date_column is None else every,
         warnings=warnings,
+        dates=dates,
+        ratings=None if rating_column is None else _read_ratings(table, rating_column),
+        rating=None if rating_column is None else table.title(rating_column),
     )
 
 
@@ -132,6 +154,24 @@ def _read_groups(table: Table, column: int) -> list[str]:
 def _group_key(name: str) -> str:
     """Case, spacing, width and a last full stop vary in typing. Signs matter: A+ is not A-."""
     return match_key(unicodedata.normalize("NFKC", name)).removesuffix(".")
+
+
+def _read_ratings(table: Table, column: int) -> list[float]:
+    cells, bad = table.strings(column), BadCells(table)
+    ratings = {cell: _rating(match_key(cell).replace("\ufe0f", "")) for cell in set(cells)}
+    for row, cell in enumerate(cells):
+        if ratings[cell] is None:
+            bad.add(row, column, f"{quote(cell)} is not a rating")
+    bad.raise_if_any("Write ratings like 4, 4.5, 4/5 or 4 stars, or empty the cell.")
+    return [stars for cell in cells if (stars := ratings[cell]) is not None]
+
+
+def _rating(text: str) -> float | None:
+    if number := _RATING.fullmatch(text):
+        return float(number[1].replace(",", "."))
+    if stars := _STARS.fullmatch(text):
+        return len(stars[1])
+    return math.nan if text in _NO_RATING else None
 
 
 def _period_start(day: datetime.date, every: str) -> datetime.date:

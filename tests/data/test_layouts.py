@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from keras_lfm.classes import NIL, UNKNOWN
-from keras_lfm.data import examples_from_dicts, read_examples
+from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.errors import DataError, SettingsError
 
 BOTH = {"Good soup, slow staff": {"food": "positive", "service": "negative"}}
@@ -516,3 +516,16 @@ def test_nested_texts_are_not_swapped_for_other_prose(tmp_path):
     path.write_text('{"venue": "The Old Mill", "data": {"text": "Good soup"}, "food": "pos"}\n')
     with pytest.raises(DataError, match="seem to be nested"):
         read_examples(path)
+
+
+def test_the_mark_of_labels_that_a_model_wrote(tmp_path, capsys):
+    path = tmp_path / "labels.csv"
+    header = "text,food,service,labelled_by_model"
+    path.write_text(wide("pos,nil,gemma3:27b", "?,?,gemma3:27b", "nil,neg,", header=header))
+    examples = read_examples(path)
+    assert examples.labels.tolist() == [[1, 0], [-1, -1], [0, 2]]
+    assert Examples.concatenate([examples, examples.select([2])]).labelled_by == ("gemma3:27b",)
+    path.write_text(wide("pos,nil,", header=header))
+    checked = read_examples(path)
+    assert (checked.aspects, checked.labelled_by) == (("food", "service"), ())
+    assert not capsys.readouterr().err

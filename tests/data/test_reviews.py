@@ -1,4 +1,5 @@
 from datetime import date
+from math import nan
 
 import pytest
 
@@ -42,3 +43,18 @@ def test_a_file_without_texts(file):
     file.write_text("text,site\n,Leeds\n")
     with pytest.raises(DataError, match="has no texts"):
         read_reviews(file)
+
+
+def test_dates_and_ratings(file):
+    cells = ["4", "4.0", '"4,5"', "4 Stars", "4/5", "4 out of 5", "★★★★☆", "⭐️⭐️", "", "N/A"]
+    file.write_text("text,day,stars\n" + "".join(f"Good soup,2024-03-04,{c}\n" for c in cells))
+    reviews = read_reviews(file, date="day", rating="Stars")
+    assert reviews.ratings == pytest.approx([4, 4, 4.5, 4, 4, 4, 4, 2, nan, nan], nan_ok=True)
+    assert (reviews.rating, reviews.dates) == ("stars", [date(2024, 3, 4)] * 10)
+
+
+@pytest.mark.parametrize("cell", ["good", "4-5", "2024", "4/5/2024"])
+def test_what_is_no_rating_is_named(file, cell):
+    file.write_text(f"text,stars\nGood soup,4\nCold tea,{cell}\n")
+    with pytest.raises(DataError, match=r"row 3, column 'stars': .* is not a rating"):
+        read_reviews(file, rating="stars")

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_lfm.data import names
 from keras_lfm.data.bad_cells import BadCells
-from keras_lfm.data.examples import Examples, match_key
+from keras_lfm.data.examples import LABELLED_BY_COLUMN, Examples, match_key
 from keras_lfm.data.labels import LabelMap
 from keras_lfm.data.layouts import acos, cebab, listed, long, wide
 from keras_lfm.data.layouts.sheet import Layout, Sheet
@@ -24,6 +24,7 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     table = _records_only(table)
     if not len(table):
         raise DataError(f"{table.name} has no rows of data. Add texts and labels below its header.")
+    table, models = _without_model_names(table)
     layout = find_layout(table, options)
     if layout is None:
         raise _no_labels(table)
@@ -41,7 +42,7 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
         examples = examples.select([bool(text) for text in examples.texts])
     used = {text_column, *layout.columns}
     ignored = [i for i, name in enumerate(table.header) if i not in used and name.strip()]
-    return examples, {
+    return replace(examples, labelled_by=models), {
         "layout": layout.description,
         "text_column": table.title(text_column),
         "label_columns": table.titles(layout.columns),
@@ -83,6 +84,17 @@ def find_layout(table: Table, options: ReadOptions) -> Layout | None:
         or listed.find(table, columns, labels, codes=True)
         or listed.find_by_name(columns)
     )
+
+
+def _without_model_names(table: Table) -> tuple[Table, tuple[str, ...]]:
+    keys = [match_key(name) for name in table.header]
+    if LABELLED_BY_COLUMN not in keys:
+        return table, ()
+    column = keys.index(LABELLED_BY_COLUMN)
+    models = tuple(dict.fromkeys(filter(None, map(str.strip, table.strings(column)))))
+    header, columns = list(table.header), list(table.columns)
+    header[column], columns[column] = "", [None] * len(table)
+    return replace(table, header=header, columns=columns), models
 
 
 def _no_labels(table: Table) -> DataError:
