@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from keras_lfm.data import Examples, read_examples
     from keras_lfm.distiller import Distilled, distill
     from keras_lfm.evidence import Evidence, Explanation, Phrase
+    from keras_lfm.layers.aspect_f1 import AspectF1
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
     from keras_lfm.search import SearchSpace
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CLASSES",
     "AspectClassifier",
+    "AspectF1",
     "AspectHyperModel",
     "DataError",
     "Distillation",
@@ -71,6 +73,7 @@ _MODULE_OF = {
     "Evidence": "evidence",
     "Explanation": "evidence",
     "Phrase": "evidence",
+    "AspectF1": "layers.aspect_f1",
     "Scores": "metrics",
     "build_model": "models",
     "chunk_weights_model": "models",
@@ -95,4 +98,4 @@ def __dir__() -> list[str]:
 
 # Where Keras is loaded anyway, register the layers, so that it can open our `.keras` files.
 if sys.modules.get("keras") is not None:
-    importlib.import_module("keras_lfm.layers")
+    importlib.import_module("keras_lfm.layers.aspect_f1")
