@@ -6,9 +6,9 @@ import sys
 from typing import Any
 
 from keras_lfm.cli import data_options
-from keras_lfm.data import Examples, summary
+from keras_lfm.data import Examples, counts
 from keras_lfm.data.reading import read_labelled
-from keras_lfm.data.wording import counted
+from keras_lfm.messages import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,20 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     examples, detected = read_labelled(args.data, "train", data_options.options(args))
-    facts = summary.summarize(examples) | {"detected": detected}
+    facts = counts.describe(examples) | {"detected": detected}
     print(json.dumps(facts) if args.json else _full_summary(facts))
 
 
 def short_summary(examples: Examples) -> str:
     """The number of texts, and how many of them give each aspect a polarity."""
-    counts = [
+    opinions = [
         f"{aspect} {n['positive'] + n['negative'] + n['neutral']:,}"
-        for aspect, n in summary.count_labels(examples).items()
+        for aspect, n in counts.count_labels(examples).items()
     ]
     lines = [
-        f"{counted(len(examples), 'text')}, {counted(len(counts), 'aspect')}. "
-        f"Opinions: {_first_few(counts)}.",
-        *_few_labels(summary.aspects_with_few_labels(examples)),
+        f"{counted(len(examples), 'text')}, {counted(len(opinions), 'aspect')}. "
+        f"Opinions: {_first_few(opinions)}.",
+        *_few_labels(counts.aspects_with_few_labels(examples)),
+        *_model_labelled(list(examples.labelled_by)),
     ]
     return "\n".join(lines)
 
@@ -59,6 +60,7 @@ def _full_summary(facts: dict[str, Any]) -> str:
             f"Characters a text: {lengths['min']:,} to {lengths['max']:,}, median "
             f"{lengths['median']:,}, 95% within {lengths['p95']:,}.",
             *_few_labels(facts["aspects_with_few_labels"]),
+            *_model_labelled(facts.get("labelled_by", [])),
         ]
     )
 
@@ -78,7 +80,11 @@ def _count_table(aspects: dict[str, dict[str, int]]) -> list[str]:
 def _few_labels(aspects: list[str]) -> list[str]:
     if not aspects:
         return []
-    return [f"Too few opinions to learn well (under {summary.FEW_LABELS}): {_first_few(aspects)}."]
+    return [f"Too few opinions to learn well (under {counts.FEW_LABELS}): {_first_few(aspects)}."]
+
+
+def _model_labelled(models: list[str]) -> list[str]:
+    return [f"Model-labelled, by {_first_few(models)}."] if models else []
 
 
 def _show(key: str, value: Any) -> str:

@@ -1,3 +1,4 @@
+# SHIM
 """Every cell that cannot be read, gathered so that one run reports them all."""
 
 import bisect

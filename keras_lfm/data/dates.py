@@ -1,4 +1,4 @@
-"""A column of dates, as people and programs write them. What could be two dates is not guessed."""
+"""Read a column of dates as people and programs write them, and refuse what could be two."""
 
 import datetime
 import re
@@ -6,23 +6,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from keras_lfm.checks import check_choice
-from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.table import Table, cell_text
-from keras_lfm.data.wording import quote
+from keras_lfm.data.texts import BadCells
 from keras_lfm.errors import DataError
-from keras_lfm.messages import logger
+from keras_lfm.messages import logger, quote
 
 DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown"})
 
 _YEARS = range(1950, 2100)
-_NO_DATE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown"})
 _TIME = re.compile(
     r"(?:(?<=\d)t|,? (?:at |- )?)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?"
     r" ?(?:[a-z]{1,5})? ?(?:[+-]\d{1,2}(?::?\d\d)?)?(?=$| )"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _THREE_NUMBERS = re.compile(r"(\d{1,4}) ?[-./年년 ] ?(\d{1,2}) ?[-./月월 ] ?(\d{1,4})[.日일]?")
-_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:t\d{4,6}z?)?")
+_COMPACT = re.compile(r"(?:19|20)\d{6}(?:t\d{4,6}z?)?")
 _YEAR_AND_MONTH = re.compile(r"(?=.*\d{4})(\d{4}|\d\d?)[-/年](\d{4}|\d\d?)月?")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
@@ -61,7 +60,7 @@ def read_dates(
     if order is not None:
         check_choice("--date-order", order, DATE_ORDERS)
     texts = [_without_time(cell) for cell in table.columns[column]]
-    readings = {text: _read(text, order) for text in dict.fromkeys(texts) if text not in _NO_DATE}
+    readings = {text: _read(text, order) for text in dict.fromkeys(texts) if text not in NO_VALUE}
     where = f"column {quote(table.title(column))} of {table.name}"
     if not readings:
         raise DataError(f"There are no dates in {where}. Name another column with --date.")
@@ -88,67 +87,61 @@ def read_dates(
 
 
 def _without_time(cell: Any) -> str:
-    """What is left is the same for a whole day, so each day is parsed once."""
+    """Drop a cell's time and weekday, so that each day is parsed only once."""
     text = " ".join(cell_text(cell).lower().split()).removeprefix("'")
     return _WEEKDAY.sub("", _TIME.sub("", text))
 
 
 def _read(text: str, order: str | None) -> _Readings:
-    if match := _THREE_NUMBERS.fullmatch(text) or _COMPACT.fullmatch(text):
-        return _from_three_numbers(match.groups())
+    if match := _THREE_NUMBERS.fullmatch(text):
+        if len(match[1]) == 4:  # A whole year in front settles it, whatever the column's order.
+            return _certain(_in_order(match.groups(), "ymd"))
+        dates = {each: _in_order(match.groups(), each) for each in DATE_ORDERS}
+        return _Readings({each: date for each, date in dates.items() if date})
     if match := _YEAR_AND_MONTH.fullmatch(text):
-        month, year = sorted(match.groups(), key=len)
-        return _from_three_numbers([year, month, "1"])._replace(has_day=False)
+        return _certain(_in_order(["1", *sorted(match.groups(), key=len)], "dmy"), has_day=False)
+    if _COMPACT.fullmatch(text):
+        return _certain(_in_order([text[:4], text[4:6], text[6:8]], "ymd"))
     if _NUMBER.fullmatch(text):
         return _from_count(float(text.replace(",", ".")))
     # dateutil would take a third number for an hour, as in "1-3 March 2024".
     if _MONTH_NAME.search(text) and len(re.findall(r"\d+", text)) <= 2:
-        return _from_words(text, year_first=order == "ymd")
+        # It fills in what a text lacks from a default, so two defaults show what that is.
+        first, second = (
+            _parse(text, default=datetime.datetime(year, day, day), yearfirst=order == "ymd")
+            for year, day in ((2000, 1), (2004, 3))
+        )
+        if first and second and first.replace(day=1) == second.replace(day=1):
+            return _certain(first, has_day=first == second)
     return _Readings({})
 
 
-def _from_three_numbers(numbers: Sequence[str]) -> _Readings:
-    dates = {}
-    for order in DATE_ORDERS:
-        year, month, day = (numbers[order.index(part)] for part in "ymd")
-        layout = "%y %m %d" if len(year) == 2 else "%Y %m %d"
-        try:
-            date = datetime.datetime.strptime(f"{year} {month} {day}", layout).date()
-        except ValueError:
-            continue
-        if date.year in _YEARS:
-            dates[order] = date
-    # A whole year in front settles it, whatever order the column's other dates are in.
-    return _certain(dates["ymd"]) if len(numbers[0]) == 4 and dates else _Readings(dates)
+def _parse(text: str, **options: Any) -> datetime.date | None:
+    from dateutil import parser
+
+    try:
+        date = parser.parse(text, **options).date()
+    except (ValueError, OverflowError):
+        return None
+    return date if date.year in _YEARS else None
+
+
+def _in_order(numbers: Sequence[str], order: str) -> datetime.date | None:
+    year, month, day = (numbers[order.index(part)] for part in "ymd")
+    date = _parse(f"{year}-{month}-{day}", yearfirst=True) if len(year) in (2, 4) else None
+    # dateutil falls back on any other order that fits.
+    return date if date and (date.month, date.day) == (int(month), int(day)) else None
 
 
 def _from_count(number: float) -> _Readings:
     for unit, (epoch, per_day, least) in _COUNTS.items():
         if least <= number < per_day * (datetime.date(_YEARS.stop, 1, 1) - epoch).days:
-            return _certain(epoch + datetime.timedelta(number // per_day))._replace(unit=unit)
+            return _certain(epoch + datetime.timedelta(number // per_day), unit=unit)
     return _Readings({})
 
 
-def _from_words(text: str, *, year_first: bool) -> _Readings:
-    from dateutil import parser
-
-    # dateutil fills in what a text lacks from a default, so two defaults show what that is.
-    try:
-        first, second = (
-            parser.parse(
-                text, default=datetime.datetime(year, day, day), yearfirst=year_first
-            ).date()
-            for year, day in ((2000, 1), (2004, 3))
-        )
-    except (ValueError, OverflowError):
-        return _Readings({})
-    if first.replace(day=1) != second.replace(day=1) or first.year not in _YEARS:
-        return _Readings({})
-    return _certain(first)._replace(has_day=first == second)
-
-
-def _certain(date: datetime.date) -> _Readings:
-    return _Readings(dict.fromkeys(DATE_ORDERS, date))
+def _certain(date: datetime.date | None, **facts: Any) -> _Readings:
+    return _Readings(dict.fromkeys(DATE_ORDERS, date) if date else {}, **facts)
 
 
 def _problem(readings: _Readings, order: str, need_days: bool) -> str | None:
@@ -172,7 +165,7 @@ def _refuse_ambiguity(readings: dict[str, _Readings], orders: list[str], where: 
 
 
 def _warn_of_swapped_cells(cells: Sequence[Any], texts: list[str], where: str) -> None:
-    """A spreadsheet set to the other order swaps 3/4/2024, and leaves 13/4/2024 as text."""
+    """Warn if a spreadsheet seems to have swapped 3/4/2024 and left 13/4/2024 as text."""
     days = {cell.day for cell in cells if isinstance(cell, datetime.date)}
     pairs = zip(cells, texts, strict=True)
     typed = (text for cell, text in pairs if isinstance(cell, str) and not text[:4].isdigit())

@@ -15,12 +15,14 @@ Labels = NDArray[np.int8]
 Opinion = tuple[str, int]
 """An aspect's name and its label."""
 
+MAX_ASPECTS = 1_000
+
 LABELLED_BY_COLUMN = "labelled_by_model"
 """The column that names the model which wrote a row's labels. It is empty where people did."""
 
 
 def match_key(name: str) -> str:
-    """What two texts or aspect names share if they differ only in case, spacing or Unicode form."""
+    """Reduce a text or a name to one form for all its cases, spacings and Unicode forms."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 

@@ -1,4 +1,4 @@
-"""Recognising a text again without keeping it."""
+"""Hashes by which a saved classifier knows the texts that it was trained on."""
 
 import hashlib
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ FINGERPRINT_DTYPE = np.dtype("<u8")
 
 
 def fingerprint(texts: Iterable[str]) -> Fingerprints:
-    """64 bits for each text, whatever its case, spacing or Unicode form. They are stored."""
+    """Hash each text's `match_key` to 64 bits. Saved models hold these, so it must not change."""
     keys = (match_key(text).encode("utf-8", "surrogatepass") for text in texts)
     digests = b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in keys)
     return np.frombuffer(digests, FINGERPRINT_DTYPE)

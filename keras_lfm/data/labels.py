@@ -1,19 +1,22 @@
-"""How people spell labels, and the `--labels` map for everything else."""
+"""How people spell labels and aspects, and the `--labels` map for their own codes."""
 
 import difflib
 import functools
 import re
 import shlex
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keras_lfm.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
+from keras_lfm.data.examples import MAX_ASPECTS, Opinion
 from keras_lfm.data.table import cell_text
-from keras_lfm.data.wording import listing, quote
-from keras_lfm.errors import SettingsError
+from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.messages import listing, quote
 
 POLARITIES = (POSITIVE, NEGATIVE, NEUTRAL)
+LABEL_NAMES = dict(enumerate(CLASSES)) | {UNKNOWN: "unknown"}
 
 _SPELLINGS = {
     spelling: label
@@ -31,6 +34,9 @@ _GRADED = re.compile(f"({'|'.join(GRADES)}) ?(positive|negative)")
 _VERDICTS = {"good": "positive", "bad": "negative", "ok": "neutral", "mixed": "unknown"}
 _CODE = re.compile(r"([+-]?\d{1,9})(?:[.,]0+)?")
 _LONGEST_LABEL = 40
+_NUMBER_OR_JSON = re.compile(
+    r"""[-+]?\d[\d.,]*$|[\[{]\s*(["'\[{\]}]|\d+\s*[,\]]$|\d+,)|.*["']: ?["'\d\[{]"""
+)
 
 # Suggested in messages, never assumed.
 _COMMON_CODES = (
@@ -45,7 +51,7 @@ _COMMON_CODES = (
 
 @functools.lru_cache(maxsize=1024)
 def label_key(word: str) -> str:
-    """What two spellings share if they differ in case, spacing, or as 1, +1 and 1.0 do."""
+    """Reduce a word to one form for all its cases and spacings, and for 1, +1 and 1.0."""
     plain = re.sub("[−–—]", "-", unicodedata.normalize("NFKC", word))
     key = " ".join(plain.casefold().replace("_", " ").split())
     if code := _CODE.fullmatch(key):
@@ -76,47 +82,86 @@ def likely_meaning(word: str) -> str | None:
 
 
 def resembles_label(word: str) -> bool:
-    """A looser test than `likely_meaning`: enough for a warning, not for a refusal."""
+    """Whether a word is close enough to a label for a warning, if not for a refusal."""
     spellings = (*CLASSES[1:], "pos", "neg", "neu", "+", "-")
     return bool(likely_meaning(word) or difflib.get_close_matches(word[:20], spellings, 1, 0.75))
 
 
-class LabelMap:
-    """The usual spellings, overruled by the user's own."""
+def same_spellings(opinions: list[list[Opinion]], source: str) -> list[list[Opinion]]:
+    """Spell each aspect as it first is. Typed in each cell, it varies: "wait time", "Wait_time"."""
+    first: dict[str, str] = {}
+    typed = dict.fromkeys(name for pairs in opinions for name, _ in pairs)
+    spellings = {name: first.setdefault(label_key(name), name) for name in typed}
+    if len(first) > MAX_ASPECTS:
+        raise DataError(
+            f"{source} names {len(first):,} aspects ({listing(first, 5)}), and the limit is "
+            f"{MAX_ASPECTS:,}. Aspects are a fixed set of categories, such as food and service, "
+            "not the words of each text. Check which column holds them."
+        )
+    if len(first) == len(typed):
+        return opinions
+    return [[(spellings[name], label) for name, label in pairs] for pairs in opinions]
 
-    def __init__(self, own: Mapping[Any, str] | str | None = None) -> None:
+
+def check_aspect_names(aspects: Iterable[str], source: str) -> None:
+    """Refuse names that show that offsets, codes or polarities were taken for the aspects."""
+    if wrong := [a for a in aspects if _NUMBER_OR_JSON.match(a) or a.casefold() in CLASSES[1:]]:
+        raise DataError(
+            f"{source} would have aspects named {listing(wrong, 5)}. An aspect's name cannot be a "
+            "number, a polarity or a piece of JSON. Write the names out, as in food and service, "
+            "or check which column holds them."
+        )
+
+
+class LabelMap:
+    """The usual spellings of labels, overruled by a format's `meanings` and the user's `own`."""
+
+    def __init__(
+        self, own: Mapping[Any, str] | str | None = None, meanings: Mapping[str, int] = {}
+    ) -> None:
         self.own = _parse(own)
-        self._labels = _SPELLINGS | self.own
+        self._labels = {**_SPELLINGS, **meanings, **self.own}
 
     def get(self, word: str) -> int | None:
         return self._labels.get(label_key(word))
 
-    def advice(self, unknown_words: Collection[str]) -> str:
-        """How to mend cells that hold `unknown_words`, with a flag that is ready to paste."""
-        keys = sorted({label_key(word) for word in unknown_words})
-        if not keys:
-            return ""
-        if codes := sorted(filter(is_code, keys), key=int):
-            usual = next((each for each in _COMMON_CODES if set(codes) <= set(each)), {})
-            flag = self._flag({code: usual.get(code, "unknown") for code in codes})
+    def advice(self, unknown: Counter[str], stand_in_for_nil: str | None) -> str:
+        """Say how to mend cells that hold the `unknown` keys, with a flag ready to paste."""
+        if codes := sorted(filter(is_code, unknown), key=int):
             ticks = "If they only tick the aspects mentioned, the file lacks polarities. "
             return (
-                f"Found the numeric codes {listing(map(int, codes))}. "
-                f"{ticks if codes == ['0', '1'] else ''}Codes differ from file to "
-                f"file, so say what yours mean. Check this guess, then add it: {flag}"
+                f"Found the numeric codes {listing(map(int, codes))}, in "
+                f"{listing(unknown[code] for code in codes)} cells. "
+                f"{ticks if codes == ['0', '1'] else ''}Codes differ from file to file, so say "
+                "what yours mean. Check this guess, then add it: "
+                + self.flag(_guess_codes(codes, stand_in_for_nil))
             )
-        guesses = {key: likely_meaning(key) or "unknown" for key in keys if _fits_in_flag(key)}
+        keys = sorted(filter(_fits_in_flag, unknown))
         return (
             "A label is positive, negative or neutral (also pos, neg, neu, + and -), empty for "
             "not mentioned, or ? for unknown. Correct the cells, or say what they mean, as in: "
-            + self._flag(guesses or {"good": "positive"})
+            + self.flag({k: likely_meaning(k) or "unknown" for k in keys} or {"good": "positive"})
         )
 
-    def _flag(self, guesses: Mapping[str, str]) -> str:
-        names = dict(enumerate(CLASSES)) | {UNKNOWN: "unknown"}
-        pairs = [(key, names[label]) for key, label in self.own.items()]
-        pairs += list(guesses.items())[:20]
-        return "--labels=" + shlex.quote(",".join(f"{key}={name}" for key, name in pairs))
+    def flag(self, guesses: Mapping[str, str]) -> str:
+        """The `--labels` flag that gives the user's own meanings and the first few `guesses`."""
+        meanings = {key: LABEL_NAMES[label] for key, label in self.own.items()}
+        meanings.update(list(guesses.items())[:20])
+        return "--labels=" + shlex.quote(",".join(map("=".join, meanings.items())))
+
+
+def _guess_codes(codes: list[str], commonest: str | None) -> dict[str, str]:
+    """Take the first common scheme that fits. A code that fills most cells is probably nil."""
+
+    def fitting(codes: Iterable[str]) -> list[dict[str, str]]:
+        return [scheme for scheme in _COMMON_CODES if scheme.keys() >= set(codes)]
+
+    schemes = fitting(codes)
+    if commonest in codes and not (schemes and schemes[0][commonest] == "positive"):
+        schemes = [scheme for scheme in schemes if scheme[commonest] == "nil"]
+        schemes += fitting(set(codes) - {commonest})
+        schemes = [next(iter(schemes), {}) | {commonest: "nil"}]
+    return {code: next(iter(schemes), {}).get(code, "unknown") for code in codes}
 
 
 def _fits_in_flag(key: str) -> bool:

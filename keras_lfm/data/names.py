@@ -1,4 +1,4 @@
-"""What the name of a column or a JSON field says about its content."""
+"""What the name of a column or a JSON field suggests about its content."""
 
 import functools
 import re
@@ -79,7 +79,7 @@ def is_aspect_name(name: str) -> bool:
 def is_polarity_name(name: str) -> bool:
     """True of "polarity" and "aspect sentiment", but not of "food sentiment"."""
     words = set(name_words(name))
-    return bool(words & _POLARITY) and words <= _POLARITY | _ASPECT | _CATEGORY | {"gold"}
+    return bool(words & _POLARITY) and words <= _POLARITY | _ASPECT | _CATEGORY | {"gold", "all"}
 
 
 def is_overall_name(name: str) -> bool:
@@ -116,7 +116,7 @@ def is_bookkeeping_name(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def aspect_name(name: str) -> str:
-    """An aspect's name in one Unicode form, without stray spaces."""
+def tidy_name(name: str) -> str:
+    """The name of an aspect or a group in one Unicode form, without stray spaces."""
     whole = name.encode(errors="replace").decode()
     return " ".join(unicodedata.normalize("NFC", whole).split())

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from keras_lfm.data import containers, layouts, names, sources
-from keras_lfm.data.bad_cells import BadCells
-from keras_lfm.data.containers import compression, frames
+from keras_lfm.data.containers import compression
 from keras_lfm.data.content import Content
 from keras_lfm.data.examples import Examples
+from keras_lfm.data.in_memory import table_from_frame
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.table import Table
 from keras_lfm.data.table_stream import TableStream, holds_only_texts
-from keras_lfm.data.texts import find_text_column, read_texts
+from keras_lfm.data.texts import BadCells, find_text_column, read_texts
 from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.messages import logger
@@ -97,7 +97,7 @@ def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Exampl
         del content
         table = _choose(tables, name, lambda table: _has_labels(table, options))
     else:
-        table = frames.read_table(source, split)
+        table = table_from_frame(source, split)
     examples, facts = layouts.read_table(table, options)
     return examples, table.detected | facts
 
@@ -131,7 +131,7 @@ def find_texts(rows: TableStream, options: ReadOptions) -> int:
         logger.info("Reading the texts from column %s.", quote(head.title(column)))
     bad, has_texts = BadCells(head), False
     for batch in rows:
-        bad.move_to(batch)
+        bad.table = batch
         if not has_texts or not holds_only_texts(batch.columns[column]):
             has_texts = any(read_texts(batch, column, bad)) or has_texts
         if has_texts and column in rows.vetted:

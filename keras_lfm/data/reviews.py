@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_lfm.checks import check_choice
-from keras_lfm.data.bad_cells import BadCells
-from keras_lfm.data.dates import read_dates
+from keras_lfm.data.dates import NO_VALUE, read_dates
 from keras_lfm.data.examples import match_key
-from keras_lfm.data.names import aspect_name
+from keras_lfm.data.names import tidy_name
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_unlabelled
-from keras_lfm.data.table import Table, cell_text
+from keras_lfm.data.table import Table
+from keras_lfm.data.texts import BadCells, missing_answers, record_rows
 from keras_lfm.errors import DataError
 from keras_lfm.messages import counted, listing, quote
 
@@ -27,7 +27,6 @@ _RATING = re.compile(
     r"(\d{1,3}(?:[.,]\d{1,2}|\.\d+)?)(?: ?(?:/|out of|of) ?\d+(?:\.0)?)?(?: ?(?:stars?|★))?"
 )
 _STARS = re.compile("([★⭐]+)☆*")
-_NO_RATING = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +78,11 @@ def read_reviews(
     group_column, date_column, rating_column = (
         None if name is None else table.find(name) for name in (by, date, rating)
     )
-    warnings = []
-    kept, skipped = _rows_with_texts(table, texts)
-    if skipped:
+    rows = record_rows(table)
+    if not (kept := [row for row in rows if texts[row]]):
+        raise DataError(f"{table.name} has no texts. Check the file and --text-column.")
+    warnings = [warning] if (warning := missing_answers(table, texts)) else []
+    if skipped := [row for row in rows if not texts[row]]:
         how_many = counted(len(skipped), table.row_word)
         warnings.append(f"Left out {how_many} without a text: {table.place(*skipped)}.")
     if len(kept) < len(table):
@@ -117,29 +118,12 @@ def read_reviews(
     )
 
 
-def _rows_with_texts(table: Table, texts: list[str]) -> tuple[list[int], list[int]]:
-    """Their indices, and those of the rows that hold something else, such as a rating alone."""
-    header = [match_key(name) for name in table.header]
-    kept: list[int] = []
-    skipped: list[int] = []
-    for row, text in enumerate(texts):
-        if text and match_key(text.lstrip("\ufeff")) not in header:
-            kept.append(row)
-            continue
-        cells = [match_key(cell_text(column[row]).lstrip("\ufeff")) for column in table.columns]
-        if any(cells) and cells != header:  # Joining files leaves repeats of the header.
-            (kept if text else skipped).append(row)
-    if not kept:
-        raise DataError(f"{table.name} has no texts. Check the file and --text-column.")
-    return kept, skipped
-
-
 def _read_groups(table: Table, column: int) -> list[str]:
-    """Each group is named as it is first spelled."""
+    """Read each row's group, named as it is first spelled."""
     cells = table.strings(column)
     spellings: dict[str, str] = {}
     groups = {
-        cell: spellings.setdefault(_group_key(cell), aspect_name(cell) or BLANK_GROUP)
+        cell: spellings.setdefault(_group_key(cell), tidy_name(cell) or BLANK_GROUP)
         for cell in dict.fromkeys(cells)
     }
     if len(spellings) > MAX_GROUPS:
@@ -152,7 +136,7 @@ def _read_groups(table: Table, column: int) -> list[str]:
 
 
 def _group_key(name: str) -> str:
-    """Case, spacing, width and a last full stop vary in typing. Signs matter: A+ is not A-."""
+    """Ignore case, spacing, width and a last full stop, but not signs: A+ is not A-."""
     return match_key(unicodedata.normalize("NFKC", name)).removesuffix(".")
 
 
@@ -171,7 +155,7 @@ def _rating(text: str) -> float | None:
         return float(number[1].replace(",", "."))
     if stars := _STARS.fullmatch(text):
         return len(stars[1])
-    return math.nan if text in _NO_RATING else None
+    return math.nan if text in NO_VALUE else None
 
 
 def _period_start(day: datetime.date, every: str) -> datetime.date:

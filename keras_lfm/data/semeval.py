@@ -12,6 +12,7 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from keras_lfm.classes import NEGATIVE, NEUTRAL, POSITIVE, UNKNOWN
 from keras_lfm.data.examples import Examples, Opinion
+from keras_lfm.data.labels import check_aspect_names
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.messages import logger
@@ -70,6 +71,7 @@ def read_semeval(content: bytes, name: str) -> Examples:
     if bare := sum(not e.get("polarity") for r in in_scope for e in _opinion_elements(r.element)):
         logger.warning("%s: opinions with no polarity are read as unknown. Found %d.", name, bare)
     examples = Examples.from_opinions([record.text for record in in_scope], opinions)
+    check_aspect_names(examples.aspects, name)
     return replace(examples, places=[record.place for record in in_scope])
 
 
@@ -80,7 +82,11 @@ def read_semeval_texts(content: bytes, name: str) -> list[str]:
 
 def _read_records(content: bytes, name: str) -> list[_Record]:
     root = _parse(_decode(content, name), name)
-    by_review = any(review.find("opinions") is not None for review in root.iter("review"))
+    by_review = any(
+        review.find("opinions") is not None or _sentences(review) == [review]
+        for review in root.iter("review")
+        if review.find(".//text") is not None
+    )
     tag = "review" if by_review else "sentence"
     faults: list[str] = []
     records = []
@@ -99,18 +105,23 @@ def _read_records(content: bytes, name: str) -> list[_Record]:
 
 
 def _text(element: Element, place: str, faults: list[str]) -> str:
-    sentences = [sentence.findall("text") for sentence in element.iter("sentence")]
+    sentences = _sentences(element)
     text = " ".join("".join(part.itertext()).strip() for part in element.iter("text"))
     if element.find(f".//{element.tag}") is not None:
         faults.append(f"{place} holds another <{element.tag}>. Close each before the next.")
-    elif not sentences or any(len(parts) != 1 for parts in sentences):
-        faults.append(f"{place} needs exactly one <text> in each <sentence>.")
+    elif any(len(sentence.findall("text")) != 1 for sentence in sentences):
+        faults.append(f"{place} needs exactly one <text> in each <{sentences[0].tag}>.")
     elif len(text) > MAX_TEXT_CHARACTERS:
         faults.append(
             f"{place} has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. "
             "Split it."
         )
     return text
+
+
+def _sentences(element: Element) -> list[Element]:
+    """A review that is not cut into sentences holds its text itself."""
+    return list(element.iter("sentence")) or [element]
 
 
 def _opinions(record: _Record, faults: list[str]) -> Iterator[Opinion]:

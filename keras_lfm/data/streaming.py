@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from keras_lfm.data import sources
-from keras_lfm.data.bad_cells import BadCells
 from keras_lfm.data.containers import compression
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import collector_paused, find_texts, stream_unlabelled
 from keras_lfm.data.table import Table
 from keras_lfm.data.table_stream import TableStream
-from keras_lfm.data.texts import read_texts
+from keras_lfm.data.texts import BadCells, read_texts
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,67 @@
-"""Which column holds the texts, and the texts in it."""
+"""Find the column of a table that holds the texts, and read them, gathering every bad cell."""
 
+import bisect
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from keras_lfm.classes import CLASSES
 from keras_lfm.data import names
-from keras_lfm.data.bad_cells import BadCells
+from keras_lfm.data.examples import match_key
 from keras_lfm.data.table import Table, cell_text
 from keras_lfm.data.table_stream import TableStream
-from keras_lfm.data.wording import listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.messages import counted, listing, quote
 
 _SAMPLE_ROWS = 500
 _CLEAR_LEAD = 3
+_MOST_SHOWN = 20
 # A letter beside a space, or a script that may do without spaces.
 _PROSE = re.compile(r"[^\W\d] | [^\W\d]|[\u0e00-\ud7ff]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_NO_ANSWER = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+
+
+class BadCells:
+    """The cells of a table that cannot be read, gathered so that one run reports them all."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._first: list[tuple[int, int, str]] = []
+        self._count = 0
+
+    def add(self, row: int, column: int, problem: str) -> None:
+        self._count += 1
+        table = self.table
+        line = f"  {table.place(row)}, column {quote(table.title(column))}: {problem}"
+        bisect.insort(self._first, (table.row_numbers[row], column, line))
+        del self._first[_MOST_SHOWN:]
+
+    def raise_if_any(self, advice: str = "") -> None:
+        if self._count:
+            lines = [f"{self.table.name} has {counted(self._count, 'bad cell')}:"]
+            lines += [line for *_, line in self._first]
+            if self._count > _MOST_SHOWN:
+                lines.append(f"  and {self._count - _MOST_SHOWN:,} more")
+            raise DataError("\n".join([*lines, advice]).rstrip())
+
+
+def record_rows(table: Table) -> Sequence[int]:
+    """The rows that are neither empty nor a repeat of the header, as joining files leaves."""
+    empty: Sequence[int] = range(len(table))
+    repeats: Sequence[int] = range(len(table) if any(table.header) else 0)
+    for name, cells in zip(table.header, table.columns, strict=True):
+        empty = [row for row in empty if not cell_text(cells[row]).strip()]
+        key, longest = match_key(name), 2 * len(name) + 8
+        repeats = [
+            row
+            for row in repeats
+            if len(text := cell_text(cells[row])) < longest
+            and match_key(text.lstrip("\ufeff")) == key
+        ]
+    dropped = {*empty, *repeats}
+    return [row for row in range(len(table)) if row not in dropped]
 
 
 def find_text_column(
@@ -53,7 +97,7 @@ def _only(table: Table, candidates: list[int]) -> int:
 
 
 def _holds_predictions(table: Table, column: int) -> bool:
-    """Going by its name, except that a "pred_summary" full of prose is none of ours."""
+    """Whether `predict` wrote the column. A user's "pred_summary", full of prose, it did not."""
     name = table.header[column]
     if names.is_probability_name(name) or name.startswith(names.EVIDENCE_COLUMNS):
         return True
@@ -61,49 +105,63 @@ def _holds_predictions(table: Table, column: int) -> bool:
 
 
 def _named_and_their_rivals(table: Table, prose: dict[int, int]) -> list[int]:
-    """Columns named like texts. A "comment" may be the labeller's, so also any with more prose."""
+    """Columns named like texts, and any with more prose, since a "comment" may be a labeller's."""
     named = [i for i in prose if names.is_text_name(table.header[i])]
     if not named:
         return []
     full = [i for i in named if prose[i] and not _is_mostly_empty(table, i)]
     named = full or [i for i in named if prose[i]] or named
     most = max(prose[i] for i in named) * (_CLEAR_LEAD if full else 1)
-    return [i for i in prose if i in named or prose[i] > most]
+    return sorted({*named, *(i for i in prose if prose[i] > most)})
 
 
 def _refuse_nested_texts(table: Table, columns: list[int]) -> None:
-    """Otherwise some other prose, such as an author's name, would be taken for the texts."""
+    """Refuse texts inside objects, or an author's name might be taken for the texts."""
     for column in columns:
         objects = (cell for cell in table.columns[column] if isinstance(cell, dict))
         for key, value in (field for cell in objects for field in cell.items()):
             if isinstance(value, str) and names.is_text_name(str(key)) and _PROSE.search(value):
                 raise DataError(
-                    f"The texts of {table.name} seem to be nested, in {quote(str(key))} of "
-                    f"{quote(table.title(column))}. Move them to a field of the record itself, "
-                    "or name another with --text-column."
+                    f"The texts of {table.name} seem to be nested. Name them, or another column, "
+                    f"as in: --text-column {quote(f'{table.title(column)}.{key}')}"
                 )
 
 
 def read_texts(table: Table, column: int, bad: BadCells) -> list[str]:
-    """Each row's text, the same however it was saved. A row without one has an empty string."""
-    texts = []
-    for row, cell in enumerate(table.columns[column]):
-        if type(text := cell) is not str:
-            if isinstance(cell, list | tuple | dict):
-                bad.add(row, column, "a text must be a string, not a list or an object")
-            text = cell_text(cell)
-        if len(text) > MAX_TEXT_CHARACTERS:
-            bad.add(
-                row,
-                column,
-                f"the text has {len(text):,} characters and the limit is "
-                f"{MAX_TEXT_CHARACTERS:,}; shorten or split it",
-            )
-        if not text.isascii():
+    """Read each row's text, which is empty where the row has none or a bad cell."""
+    texts, faults = tidy_texts(table.columns[column])
+    for row, problem in faults.items():
+        bad.add(row, column, problem)
+    return texts
+
+
+def tidy_texts(cells: Sequence[object]) -> tuple[list[str], dict[int, str]]:
+    """Each cell's text, the same however it was saved, and why the others cannot be texts."""
+    texts, faults = [], {}
+    for row, cell in enumerate(cells):
+        text = cell if type(cell) is str else cell_text(cell)
+        if text is not cell and isinstance(cell, list | tuple | dict):
+            text, faults[row] = "", "a text must be a string, not a list or an object"
+        elif len(text) > MAX_TEXT_CHARACTERS:
+            limit = f"the limit is {MAX_TEXT_CHARACTERS:,}; shorten or split it"
+            text, faults[row] = "", f"the text has {len(text):,} characters and {limit}"
+        elif not text.isascii():
             # Exports that cut a text at a fixed length can leave half of an emoji.
             text = unicodedata.normalize("NFC", _HALF_CHARACTER.sub("\ufffd", text))
         texts.append(text.replace("\r\n", "\n").strip("\0").strip())
-    return texts
+    return texts, faults
+
+
+def missing_answers(table: Table, texts: Sequence[str]) -> str | None:
+    """A warning if several texts are only a mark, such as R's NA, for a missing value."""
+    rows = [row for row, text in enumerate(texts) if len(text) < 5 and text in _NO_ANSWER]
+    if len(rows) < 2:
+        return None
+    return (
+        f"The texts in {table.place(*rows)} of {table.name} look like missing answers "
+        f"({listing(sorted({texts[row] for row in rows}))}), and count as texts. To leave them "
+        'out, empty those cells; in R, write the file with na = "".'
+    )
 
 
 def _sample(table: Table, column: int) -> list[str]:

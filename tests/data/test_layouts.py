@@ -162,6 +162,21 @@ class TestCodes:
             "Text number 1": {"food": "negative", "service": "neutral"},
         }
 
+    @pytest.mark.parametrize(
+        ("nil", "others", "flag"),
+        [
+            (0, [1, 2, 3], "0=nil,1=positive,2=negative,3=neutral"),
+            (0, [1, 2], "0=nil,1=positive,2=negative"),
+            (3, [0, 1, 2], "0=negative,1=neutral,2=positive,3=nil"),
+            (99, [-1, 1], "-1=negative,1=positive,99=nil"),
+            ("", [-1, 0, 0, 0, 1], "-1=negative,0=neutral,1=positive"),
+        ],
+    )
+    def test_the_flag_fits_the_frequencies(self, read, nil, others, flag):
+        rows = [row for code in others for row in (f"{code},{nil}", f"{nil},{code}")]
+        with pytest.raises(DataError, match=f"--labels={flag}$"):
+            read(wide(*rows))
+
     def test_a_mapping_may_have_numbers_as_keys(self, read):
         labels = {-2: "nil", -1: "neg", 0: "neu", 1.0: "pos"}
         assert read(self.CONTENT, labels=labels)["Text number 0"] == {"food": "positive"}
@@ -242,6 +257,21 @@ class TestDoubts:
     def test_skipped_rows_and_unfinished_columns_are_pointed_out(self, read, capsys, rest, warning):
         read(wide(*["pos,neg"] * 10, *rest))
         assert warning in capsys.readouterr().err
+
+    def test_a_column_that_was_added_later(self, read, capsys):
+        content = wide(*["pos,"] * 30, *["pos,neg", "neg,", ",pos"] * 10)
+        assert read(content)["Text number 0"] == {"food": "positive"}
+        assert re.search("'service' start late.*--partly-labelled", capsys.readouterr().err)
+        examples = read(content, partly_labelled="service")
+        assert examples["Text number 29"] == {"food": "positive", "service": "unknown"}
+        assert examples["Text number 31"] == {"food": "negative"}
+        assert not capsys.readouterr().err
+        with pytest.raises(SettingsError, match="--partly-labelled"):
+            read(content, partly_labelled="text")
+
+    def test_a_batch_that_nobody_labelled(self, read, capsys):
+        read(wide(*["a,pos", "b,neg", "c,"] * 20, header="text,batch,food"))
+        assert "no row whose 'batch' is 'c' has labels" in capsys.readouterr().err
 
     def test_a_few_rows_without_opinions_at_the_end_are_normal(self, read, capsys):
         assert read(wide(*["pos,neg", ",", ","] * 20, ",", ",", ","))["Text number 62"] == {}
@@ -330,6 +360,63 @@ class TestLong:
             read(wide(*(f"dish{i},pos" for i in range(1001)), header="text,aspect,polarity"))
 
 
+class TestParallelLists:
+    HEADER = ("text", "aspects", "sentiments")
+
+    @pytest.mark.parametrize(
+        ("aspects", "polarities"),
+        [
+            ("food; service", "positive; negative"),
+            ("food,service,", "Pos, Neg"),
+            ("food|service", "+|-"),
+            ("food\nservice", "positive\nnegative"),
+            ("['food', 'service']", "['positive', 'negative']"),
+            ("['food' 'service']", "['positive' 'negative']"),
+            ("[food, service]", "[positive, negative]"),
+        ],
+    )
+    @pytest.mark.parametrize("flags", [{}, {"aspect_column": 2, "polarity_column": 3}])
+    def test_separators(self, read, aspects, polarities, flags):
+        rows = [[*BOTH, aspects, polarities], ["We came by bus", "", ""], ["So hot", "none", ""]]
+        content = as_csv(self.HEADER, *rows)
+        assert read(content, **flags) == BOTH | {"We came by bus": {}, "So hot": {}}
+
+    def test_codes(self, read):
+        content = as_csv(self.HEADER, [*BOTH, "food;service", "1;-1"])
+        with pytest.raises(DataError, match="codes -1, 1"):
+            read(content)
+        assert read(content, labels="1=pos,-1=neg") == BOTH
+
+    @pytest.mark.parametrize("cells", [("a;b", "pos"), ("a", "pos;neg"), ("a", ""), ("", "pos")])
+    def test_lists_of_unequal_length(self, read, cells):
+        with pytest.raises(DataError, match="row 3, column 'sentiments': the lists differ"):
+            read(as_csv(self.HEADER, ["A b", "food;service", "pos;neg"], ["C d", *cells]))
+
+    def test_a_text_with_lists_on_several_rows_is_one(self, read):
+        rows = [["A b", "food;service", "pos;neg"], ["A b", "price", "neu"]]
+        assert len(read(as_csv(self.HEADER, *rows))["A b"]) == 3
+
+    def test_a_list_of_topics_beside_a_column_per_aspect(self, read):
+        rows = [["text", "topic", "food", "service"], [*BOTH, '["a", "b"]', "pos", "neg"]]
+        assert read(as_csv(*rows)) == BOTH
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["text", "aspect", "polarity"], ["A b", "3", "pos"]],
+        [["text", "aspect", "polarity"], ["A b", '{"name": "food"}', "pos"]],
+        [["text", "aspect", "polarity"], ["A b", '[{"name": "food"}]', "pos"]],
+        [["text", "labels"], ["A b", "food:pos"], ["C d", '{"4": "pos"}']],
+        [["text", "labels"], ["A b", "food:pos"], ["C d", '["negative", "positive"]']],
+        [["text", "food", "2.5"], ["A b", "pos", "neg"]],
+    ],
+)
+def test_a_number_or_json_is_no_aspect(read, rows):
+    with pytest.raises(DataError, match="cannot be a number, a polarity or a piece of JSON"):
+        read(as_csv(*rows))
+
+
 class TestListed:
     @pytest.mark.parametrize(
         "cell",
@@ -371,6 +458,11 @@ class TestListed:
             "[['none', 'food', 'positive', 'good'], ['+', 'service', 'negative', 'positive']]",
             "[['soup', 'food', 'good', 'positive'], ['staff', 'service', 'slow', 'negative']]",
             '["food#positive", "service#negative"]',
+            '[["food", "positive", 0, 9], [11, 21, "service", "negative"]]',
+            '[["food", "positive", [0, 9]], [{"start": 11, "end": 21}, "service", "negative"]]',
+            '[["soup", 5, 9, "food", "positive"], [["staff", 16, 21], "service", "negative"]]',
+            '[["5:9", "food", "positive", "0:4"], [-1, -1, "service", "negative", 11, 15]]',
+            "(food, positive, 0, 9); (service, negative, 11, 21)",
             "{'food': 'positive', 'service': 'negative', 'price': None}",
             '{"food": {"polarity": "positive"}, "service": ["negative"]}',
             '{"category": ["food", "service"], "polarity": ["positive", "negative"]}',
@@ -430,7 +522,19 @@ class TestListed:
         with pytest.raises(DataError, match="row 3, column 'labels'"):
             read(as_csv(["text", "labels"], ["A", "food:pos"], ["B", cell], ["C", "food:neg"]))
 
-    @pytest.mark.parametrize("cell", ["food:1;service:-1", '{"food": 1, "service": -1}'])
+    def test_a_question_mark_is_a_row_without_labels(self, read):
+        assert read(wide("food:pos", "?", header="text,labels"))["Text number 1"] == {
+            "food": "unknown"
+        }
+
+    @pytest.mark.parametrize(
+        "cell",
+        [
+            "food:1;service:-1",
+            '{"food": 1, "service": -1}',
+            '[["food", 1, 0, 9], [11, 21, "service", -1]]',
+        ],
+    )
     def test_codes(self, read, cell):
         content = as_csv(["text", "labels"], ["Good soup, slow staff", cell])
         with pytest.raises(DataError, match="codes -1, 1"):

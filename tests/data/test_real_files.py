@@ -14,7 +14,7 @@ import openpyxl
 import pytest
 
 from keras_lfm.data import read_examples
-from keras_lfm.data.summary import count_labels
+from keras_lfm.data.counts import count_labels
 
 DATA = Path(os.environ.get("KERAS_LFM_DATA", ""))
 pytestmark = pytest.mark.skipif("KERAS_LFM_DATA" not in os.environ, reason="needs KERAS_LFM_DATA")

@@ -1,170 +1,149 @@
-"""What every layout works with: a table, the user's options, and the faults found so far."""
+"""A labelled table while it is read, and the checks that its labels pass in every layout."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from keras_lfm.classes import NIL, UNKNOWN
-from keras_lfm.data.bad_cells import BadCells
-from keras_lfm.data.examples import Examples, Opinion
-from keras_lfm.data.labels import POLARITIES, LabelMap, is_code, is_polarity_word, label_key
-from keras_lfm.data.limits import MAX_ASPECTS
+import numpy as np
+
+from keras_lfm.classes import NEGATIVE, NIL, POSITIVE, UNKNOWN
+from keras_lfm.data.examples import Examples, Opinion, match_key
+from keras_lfm.data.labels import (
+    LABEL_NAMES,
+    POLARITIES,
+    LabelMap,
+    check_aspect_names,
+    is_code,
+    is_polarity_word,
+    label_key,
+    same_spellings,
+)
 from keras_lfm.data.table import Table
-from keras_lfm.data.wording import counted, listing, quote
+from keras_lfm.data.texts import BadCells, read_texts
 from keras_lfm.errors import DataError
-from keras_lfm.messages import logger
-
-_SHORTEST_UNLABELLED_RUN = 5
-_BY_CHANCE = 0.01
-_SHORTEST_GAP = 20
+from keras_lfm.messages import listing, logger, quote
 
 
-class Layout(Protocol):
-    """One way of laying labels out, bound to the columns of a table that hold them."""
+class Layout(NamedTuple):
+    """One way of laying labels out, bound to the columns of a table that hold them.
 
-    @property
-    def description(self) -> str: ...
+    Attributes:
+        meanings: Label words that the format itself defines.
+        groups_rows: Whether a text has a row for each of its opinions.
+    """
 
-    @property
-    def columns(self) -> Sequence[int]: ...
+    description: str
+    columns: Sequence[int]
+    read: Callable[["Sheet"], Examples]
+    meanings: Mapping[str, int] = {}
+    groups_rows: bool = False
 
-    def read(self, sheet: "Sheet") -> Examples: ...
 
-
-@dataclass
 class Sheet:
-    """A table being read. Faults are gathered, and `check` raises them together."""
+    """A table whose labels are being read. Bad cells are gathered, and raised together.
 
-    table: Table
-    texts: list[str]
-    text_column: int
-    labels: LabelMap
-    bad: BadCells
+    Attributes:
+        unlabelled: Whether each row was never labelled, and so is unknown for every aspect.
+    """
 
-    def __post_init__(self) -> None:
+    def __init__(self, table: Table, text_column: int, labels: LabelMap) -> None:
+        self.table, self.text_column, self.labels = table, text_column, labels
+        self.bad = BadCells(table)
+        self.texts = read_texts(table, text_column, self.bad)
+        self.unlabelled = np.zeros(len(table), bool)
         self._words: Counter[str] = Counter()
-        self._known: dict[str, int | None] = {}
 
     def label(self, word: str, row: int, column: int) -> int:
-        """The label that `word` spells. If none, the cell is noted as bad."""
-        if word not in self._known:
-            self._known[word] = self.labels.get(word)
+        """The label that `word` spells. If there is none, the cell is noted as bad."""
         self._words[word] += 1
-        if (label := self._known[word]) is None:
+        if (label := self.labels.get(word)) is None:
             self.bad.add(row, column, f"{quote(word)} is not a known label")
             return UNKNOWN
         return label
 
-    def check(self, hint: str = "") -> None:
-        """Raise if any cell is bad. `hint` goes before the advice on unknown labels."""
-        unknown = [word for word, label in self._known.items() if label is None]
-        advice = hint + self.labels.advice(unknown) if unknown else ""
-        if unknown and all(map(is_code, unknown)) and not self._has_polarities():
-            raise DataError(f"The labels in {self.table.name} are numbers. {advice}")
-        self.bad.raise_if_any(advice)
+    def from_columns(self, columns: Sequence[int], aspects: Sequence[str]) -> Examples:
+        """Check and return the examples, given a column of labels for each aspect."""
+        labels = np.empty((len(self.table), len(columns)), np.int8)
+        for i, column in enumerate(columns):
+            words = self.table.strings(column)
+            labels[:, i] = [self.label(word, row, column) for row, word in enumerate(words)]
+        places = [self.table.place(row) for row in range(len(self.table))]
+        examples = Examples(self.texts, tuple(aspects), labels, UNKNOWN, places)
+        hint = f"The aspects were taken to be {listing(aspects, 12)}; if not, give --aspects.\n"
+        self._check(examples.select(~self.unlabelled), hint)
+        examples.labels[self.unlabelled] = UNKNOWN
+        return examples
 
-    def _has_polarities(self) -> bool:
-        return any(label in POLARITIES for label in self._known.values())
+    def from_opinions(self, opinions: list[list[Opinion]], by_text: bool = False) -> Examples:
+        """Check and return the examples, given each row's opinions. `by_text` groups the rows."""
+        groups: dict[object, list[int]] = {}
+        for row, text in enumerate(self.texts):
+            groups.setdefault(match_key(text) if by_text else row, []).append(row)
+        opinions, unlabelled = same_spellings(opinions, self.table.name), self.unlabelled.tolist()
+        merged = [
+            [
+                (name, UNKNOWN if unlabelled[row] else label)
+                for row in rows
+                for name, label in opinions[row]
+            ]
+            for rows in groups.values()
+        ]
+        examples = Examples.from_opinions([self.texts[rows[0]] for rows in groups.values()], merged)
+        self._check(examples)
+        examples.labels[[all(unlabelled[r] for r in rows) for rows in groups.values()]] = UNKNOWN
+        return replace(examples, places=[self.table.place(*rows) for rows in groups.values()])
 
     def check_dashes(self) -> None:
         """Among labels that are words, a dash is as likely to mean "nothing here" as negative."""
         keys = {label_key(word) for word in self._words}
         if "-" not in keys or "+" in keys or "-" in self.labels.own:
             return
-        if not any(map(is_polarity_word, keys)):
-            return
-        doubt = f"{self.table.name} has '-' among labels that are words, and no '+'."
-        if NIL not in self._known.values():
-            raise DataError(f"{doubt} Say what it means: --labels=-=nil or --labels=-=negative")
-        logger.warning(
-            "%s It was read as negative. If it means not mentioned, add --labels=-=nil", doubt
-        )
-
-    def labelled_rows(self, columns: Sequence[int]) -> int:
-        """How many rows were labelled before the work stopped, with a warning if not all.
-
-        Rows without labels are normal. A run of them at the end is not, if it is too long to be
-        chance given how many such rows the table has, or is most of the table.
-        """
-        blank = self._blank_rows(columns)
-        total, run = len(blank), _last_run(blank)
-        is_unlikely = 2 * run > total or _chance_of_run(blank, run) <= _BY_CHANCE
-        if run < _SHORTEST_UNLABELLED_RUN or not is_unlikely or "" in self.labels.own:
-            return total
-        logger.warning(
-            "%s looks labelled only down to %s. The %s below count as unknown, not as mentioning "
-            "nothing. If they do mention nothing, add --labels==nil",
-            self.table.name,
-            self.table.place(total - run - 1),
-            counted(run, self.table.row_word),
-        )
-        return total - run
-
-    def warn_of_gaps(self, columns: Sequence[int], labelled: int) -> None:
-        """Point out a stretch of rows, or the end of a column, that seems to have been skipped.
-
-        Sorting leaves the same traces, so the labels stay as they are.
-        """
-        if "" in self.labels.own:
-            return
-        cure = "They count as not mentioned. If they are not labelled yet, fill them with ?"
-        blank = self._blank_rows(columns)[:labelled]
-        gap = max(re.finditer(b"\1+", blank), key=lambda match: len(match[0]), default=None)
-        if gap and _is_gap(blank, len(gap[0])):
-            first, last = self.table.place(gap.start()), self.table.place(gap.end() - 1)
-            logger.warning("%s has no labels from %s to %s. %s", self.table.name, first, last, cure)
-            return
-        blanks = {column: self._blank_rows([column])[:labelled] for column in columns}
-        if stopped := [i for i, blank in blanks.items() if _is_gap(blank, _last_run(blank))]:
-            titles = listing(self.table.titles(stopped))
+        if any(map(is_polarity_word, keys)):
+            doubt = f"{self.table.name} has '-' among labels that are words, and no '+'."
+            if NIL not in map(self.labels.get, keys):
+                raise DataError(f"{doubt} Say what it means: --labels=-=nil or --labels=-=negative")
             logger.warning(
-                "In %s, the labels for %s stop early, above many empty cells. %s",
+                "%s It was read as negative. If it means not mentioned, add --labels=-=nil", doubt
+            )
+
+    def _check(self, examples: Examples, hint: str = "") -> None:
+        keys: Counter[str] = Counter()
+        for word, count in self._words.items():
+            keys[label_key(word)] += count
+        stand_in = _stand_in_for_nil(examples, keys)
+        unknown = Counter({key: n for key, n in keys.items() if self.labels.get(key) is None})
+        advice = hint + self.labels.advice(unknown, stand_in) if unknown else ""
+        has_polarities = any(self.labels.get(key) in POLARITIES for key in keys)
+        if has_polarities or not unknown or not all(map(is_code, unknown)):
+            self.bad.raise_if_any(advice)
+        check_aspect_names(examples.aspects, self.table.name)
+        if unknown:
+            raise DataError(f"The labels in {self.table.name} are numbers. {advice}")
+        if stand_in is not None:
+            self._warn_of_stand_in(stand_in, keys[stand_in] / keys.total())
+
+    def _warn_of_stand_in(self, key: str, share: float) -> None:
+        label = self.labels.get(key)
+        is_settled = "" in self.labels.own or (key in self.labels.own and not is_code(key))
+        is_plain = label in (NIL, POSITIVE) or (label == NEGATIVE and not is_code(key))
+        if label is not None and not is_settled and not is_plain:
+            logger.warning(
+                "In %s, %s of the labels are %s and hardly any cell is empty. If %s stands for "
+                "not mentioned, use %s",
                 self.table.name,
-                titles,
-                cure,
+                f"{share:.0%}",
+                LABEL_NAMES[label],
+                key,
+                self.labels.flag({key: "nil"}),
             )
 
-    def _blank_rows(self, columns: Sequence[int]) -> bytes:
-        """A byte a row: 1 if all of `columns` are blank in it."""
-        blank = b"\1" * len(self.table)
-        for column in columns:
-            cells = zip(blank, self.table.strings(column), strict=True)
-            blank = bytes(was and cell.strip() in ("", "[]", "{}") for was, cell in cells)
-        return blank
 
-    def from_opinions(self, texts: list[str], opinions: Sequence[Sequence[Opinion]]) -> Examples:
-        """`Examples.from_opinions`, once it is clear that the aspects are categories."""
-        # Typed again in each cell, a name varies as a label does: "Wait time", "wait_time."
-        aspects: dict[str, str] = {}
-        spellings = {
-            name: aspects.setdefault(label_key(name), name)
-            for name in dict.fromkeys(aspect for pairs in opinions for aspect, _ in pairs)
-        }
-        if len(aspects) > MAX_ASPECTS:
-            raise DataError(
-                f"{self.table.name} names {len(aspects):,} aspects ({listing(aspects, 5)}), and "
-                f"the limit is {MAX_ASPECTS:,}. Aspects are a fixed set of categories, such as "
-                "food and service, not the words of each text. Check which column holds them."
-            )
-        if len(aspects) < len(spellings):
-            opinions = [[(spellings[name], label) for name, label in pairs] for pairs in opinions]
-        return Examples.from_opinions(texts, opinions)
-
-
-def _last_run(blank: bytes) -> int:
-    return len(blank) - len(blank.rstrip(b"\1"))
-
-
-def _chance_of_run(blank: bytes, run: int) -> float:
-    """The chance that `run` given rows are all blank, if the rows are in random order."""
-    total, blanks = len(blank), blank.count(1)
-    return math.prod((blanks - i) / (total - i) for i in range(run))
-
-
-def _is_gap(blank: bytes, run: int) -> bool:
-    # It could have been anywhere, and reviews of one place come in runs, so ask for more.
-    is_long = run >= max(_SHORTEST_GAP, len(blank) / 5)
-    return is_long and len(blank) * _chance_of_run(blank, run) < _BY_CHANCE
+def _stand_in_for_nil(examples: Examples, keys: Counter[str]) -> str | None:
+    """The label that prevails where every text seems to mention every aspect, as none do."""
+    labels = examples.labels
+    if len(examples) < 3 or len(examples.aspects) < 2 or (labels == NIL).mean() > 0.02:
+        return None
+    filled = [(count, key) for key, count in keys.items() if key]
+    count, key = max(filled, default=(0, ""))
+    return key if count >= 0.4 * labels.size else None

@@ -1,11 +1,11 @@
-"""The (aspect, label word) pairs in one cell, whatever its brackets and separators."""
+"""The opinions or the list of names in one cell, whatever its brackets and separators."""
 
 import ast
 import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from keras_lfm.classes import NIL
 from keras_lfm.data import names
@@ -20,12 +20,19 @@ from keras_lfm.data.labels import (
 )
 from keras_lfm.data.limits import MAX_NESTING
 from keras_lfm.data.table import cell_text
-from keras_lfm.data.wording import quote
+from keras_lfm.messages import quote
 
 Pair = tuple[str, str]
+"""An aspect's name and its label word."""
 
 NO_POLARITY = "?"
 """The label word of an aspect that is named without one."""
+
+TAG_KEYS = ("labels", "choices", "taxonomy", "hypertextlabels", "paragraphlabels", "label")
+"""The fields in which labelling tools put the names that were given to a text or a region."""
+
+TAGGED = re.compile(rf'^\[?\{{.*"({"|".join(TAG_KEYS[:-1])})": ?\[|^\[\[\d+, ?\d+, ?"')
+"""Finds such a field, or a region as `[start, end, name]`, in the JSON of a cell."""
 
 # (aspect, polarity) positions to try in a tuple of each length. Triples are (target, category,
 # polarity) or (category, polarity, target); quadruples have an opinion too.
@@ -34,7 +41,11 @@ _QUOTES = " \t\r\n'\"‘’“”"
 _GROUP = re.compile(r'[(\[{<]((?:"[^"]{0,500}"|[^()\[\]{}<>"])*+)[)\]}>]')
 _ITEM = re.compile(r'(?:"[^"]{0,500}"|[^;|\n])+')
 _FIELD = re.compile(r'(?:"[^"]{0,500}"|[^,])+')
-_WEAK_SEPARATOR = re.compile(r"[\s#/_>(\[-]")
+_WEAK_SEPARATOR = re.compile(r"[\s#/_>(\[-]|(?<=[^\W\d])\.")
+# Doccano's CSV joins a text's labels with "#".
+_HASH_AFTER_LABEL = re.compile(r"([\W_](?:pos(?:itive)?|neg(?:ative)?|neu(?:tral)?))#", re.I)
+_OFFSET = re.compile(r"-1|\d+")
+_RANGE = re.compile(r"(-1|\d+)[,:-](-1|\d+)")
 _ANY_SEPARATOR = re.compile(r"[,;:|/.=()\[\]{}<>\r\n]| & ")
 _BULLET = re.compile(r"^ *(?:[-*•]|\d{1,2}[.)]) +(?=[^\W\d])", re.MULTILINE)
 _TO_ASCII = str.maketrans("（）［］｛｝【】「」《》«»，；：＃、→–—", "()[]{}[][]<><>,;:#,>--")
@@ -48,28 +59,77 @@ class UnreadableCellError(ValueError):
     """What is wrong with one cell."""
 
 
-def parse(cell: Any, labels: LabelMap) -> list[Pair]:
-    """The pairs in a string, or in the lists and objects of JSON, Parquet and Python."""
+class NoCategoryError(UnreadableCellError):
+    """An opinion names the words that it is about, and no category."""
+
+
+class Entry(NamedTuple):
+    """One place in a list: a name, or the names given to one region and its offsets."""
+
+    names: list[str]
+    span: tuple[str, ...] = ()
+
+
+def read_pairs(cell: Any, labels: LabelMap) -> list[Pair]:
+    """The opinions in a string, or in the lists and objects of JSON, Parquet and Python."""
     if is_too_deep(cell):
         raise UnreadableCellError(_TOO_DEEP)
-    pairs = [(names.aspect_name(aspect), word) for aspect, word in _pairs(cell, labels)]
+    pairs = [(names.tidy_name(aspect), word) for aspect, word in _pairs(cell, labels)]
     for aspect, word in pairs:
-        if aspect.casefold() in ("", "null"):
+        if aspect.casefold() == "null":
+            raise NoCategoryError("an opinion has no category")
+        if not aspect:
             raise UnreadableCellError(f"no aspect for the label {quote(word)}")
     return pairs
 
 
+def read_entries(cell: Any) -> list[Entry]:
+    """The entries of a cell that lists only aspects, or only polarities."""
+    if not isinstance(cell, list | tuple | dict):
+        text = cell_text(cell).strip()
+        if not text.startswith(("[", "{", "(")) or (cell := _literal(text)) is None:
+            text = text[1:-1] if text[:1] + text[-1:] in ("[]", "{}", "()") else text
+            text = text.translate(_TO_ASCII).rstrip(",;| ")
+            parts = re.split("[;|\n]" if re.search("[;|\n]", text) else ",", text) if text else []
+            cell = [part.strip(_QUOTES) for part in parts]
+    return [_entry(item) for item in ([cell] if isinstance(cell, dict) else cell)]
+
+
+def _entry(item: Any) -> Entry:
+    if isinstance(item, dict) and (entry := _tagged(item)):
+        return entry
+    if isinstance(item, list | tuple) and len(item) == 3:
+        start, end, name = map(cell_text, item)
+        if _OFFSET.fullmatch(start) and _OFFSET.fullmatch(end):
+            return Entry([name], (start, end))
+    return Entry([cell_text(item)])
+
+
+def _tagged(fields: dict[Any, Any]) -> Entry | None:
+    """The entry in an object that a labelling tool wrote for a region, or for a whole text."""
+    ends = ("start", "end", "start_offset", "end_offset", "startOffset", "endOffset")
+    span = tuple(cell_text(fields[key]) for key in ends if key in fields)
+    tags = next((fields[key] for key in TAG_KEYS if key in fields), None)
+    if not tags or not (span or (len(fields) == 1 and isinstance(tags, list))):
+        return None
+    paths = tags if isinstance(tags, list) else [tags]
+    joined = ("#".join(map(cell_text, p)) if isinstance(p, list) else cell_text(p) for p in paths)
+    return Entry(list(joined), span)
+
+
 def _pairs(value: Any, labels: LabelMap) -> Iterator[Pair]:
     if isinstance(value, dict):
-        yield from _from_object(value)
+        yield from _from_object(value, labels)
     elif isinstance(value, list | tuple):
-        if all(not isinstance(item, dict | list | tuple) for item in value):
-            fields = [cell_text(item) for item in value]
-            if pair := _from_tuple(fields, labels):
+        if any(isinstance(item, str) for item in value):
+            value = [item for item in value if not _is_nested_span(item)]
+        if not any(isinstance(item, dict | list | tuple) for item in value):
+            value = _without_offsets([cell_text(item) for item in value])
+            if pair := _from_tuple(value, labels):
                 yield pair
                 return
-            if len(fields) > 1 and any(_is_bare(field) for field in fields):
-                yield from _from_fields(fields, labels)
+            if len(value) > 1 and any(map(_is_bare, value)):
+                yield from _from_fields(value, labels)
                 return
         for item in value:
             yield from _pairs(item, labels)
@@ -77,7 +137,25 @@ def _pairs(value: Any, labels: LabelMap) -> Iterator[Pair]:
         yield from _from_string(cell_text(value).strip(), labels)
 
 
-def _from_object(fields: dict[Any, Any]) -> Iterator[Pair]:
+def _is_nested_span(item: Any) -> bool:
+    """Whether an item among a tuple's strings says where the opinion is, as `[4, 8]` does."""
+    if not isinstance(item, dict | list | tuple):
+        return False
+    return not any(map(is_polarity_word, re.findall(r"[^\W_]+", cell_text(item))))
+
+
+def _without_offsets(fields: list[str]) -> list[str]:
+    """Drop "4:8", and a start with its end. A number that stands alone may be a label's code."""
+    fields = [field for field in fields if not _RANGE.fullmatch(field)] or fields
+    # The outer ends come first, since a code stands next to its aspect.
+    for i in (0, -2, 1, 2, 0, -2):
+        pair = fields[i:][:2]
+        if len(fields) > 2 and len(pair) == 2 and all(map(_OFFSET.fullmatch, pair)):
+            fields = fields[:i] + fields[i:][2:]
+    return fields
+
+
+def _from_object(fields: dict[Any, Any], labels: LabelMap) -> Iterator[Pair]:
     polarities = [key for key in fields if names.is_polarity_name(str(key))]
     polarities = [key for key in polarities if key != "label"] or polarities
     aspects = [key for key in fields if names.is_aspect_name(str(key))]
@@ -85,6 +163,9 @@ def _from_object(fields: dict[Any, Any]) -> Iterator[Pair]:
     if aspects and not polarities and len(fields) == 2 and "value" in fields:
         polarities = ["value"]
     polarity = polarities[0] if polarities else None
+    if not aspects and polarity in (None, "label") and (entry := _tagged(fields)):
+        yield from _pairs(entry.names, labels)
+        return
     if polarity is not None and not aspects:
         aspects = [key for key in ("name", "label") if key in fields and key != polarity]
     if polarity is None:
@@ -93,6 +174,8 @@ def _from_object(fields: dict[Any, Any]) -> Iterator[Pair]:
                 value = next((v for k, v in value.items() if names.is_polarity_name(str(k))), value)
             words = value if isinstance(value, list) else [value]
             yield from ((cell_text(aspect), cell_text(word)) for word in words)
+    elif "term" in fields and not aspects:
+        raise NoCategoryError("an opinion has no category")
     elif len(aspects) != 1:
         raise UnreadableCellError(f"an object needs one field named aspect beside {polarity!r}")
     elif isinstance(aspect := fields[aspects[0]], list):
@@ -101,7 +184,7 @@ def _from_object(fields: dict[Any, Any]) -> Iterator[Pair]:
             raise UnreadableCellError("the lists of aspects and polarities differ in length")
         yield from zip(map(cell_text, aspect), map(cell_text, words), strict=True)
     else:
-        yield cell_text(aspect), cell_text(fields[polarity])
+        yield cell_text(aspect) or "null", cell_text(fields[polarity])
 
 
 def _from_tuple(fields: Sequence[str], labels: LabelMap) -> Pair | None:
@@ -126,7 +209,7 @@ def _from_string(text: str, labels: LabelMap) -> Iterator[Pair]:
     if text[0] in "[{(" and (value := _literal(text)) is not None:
         yield from _pairs(value, labels)
         return
-    text = _BULLET.sub("", text.translate(_TO_ASCII))
+    text = _HASH_AFTER_LABEL.sub(r"\1;", _BULLET.sub("", text.translate(_TO_ASCII)))
     try:
         yield from list(_from_groups(text, labels))
     except UnreadableCellError:
@@ -145,6 +228,7 @@ def _from_groups(text: str, labels: LabelMap) -> Iterator[Pair]:
     for group in (_GROUP.findall(text) if is_all_groups else None) or [text]:
         for item in _ITEM.findall(group):
             fields = [field.strip(_QUOTES) for field in _FIELD.findall(item) if field.strip()]
+            fields = _without_offsets(fields)
             if pair := _from_tuple(fields, labels):
                 yield pair
             else:
@@ -214,7 +298,7 @@ def _split_pair(field: str, labels: LabelMap, *, codes: bool = True) -> Pair | N
     for separator in _WEAK_SEPARATOR.finditer(field, 1):
         aspect = field[: separator.start()].rstrip("-" + _QUOTES)
         word = field[separator.end() :].strip(")]" + _QUOTES)
-        if is_code(word) and not (codes and separator[0] in "#("):
+        if is_code(word) and not (codes and separator[0] in "#(."):
             continue  # "room 1" is a name.
         if word and _is_label(word, labels):
             parts = re.split(r"[\W_]", aspect.casefold())
