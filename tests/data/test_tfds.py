@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 import keras_lfm
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.data import catalogue, read_examples
-from keras_lfm.data.tfds import FileBuilder, encode_batches, examples_from_dataset, records
+from keras_lfm.data.tfds import FileBuilder, encode_batches, examples_from_dataset
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
@@ -34,6 +34,8 @@ def offline(monkeypatch):
         pytest.fail(f"reached for {address}")
 
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "exists", refuse)
+    # Whether TFDS asks Google Cloud Storage by default depends on this switch in its source.
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", False)
     monkeypatch.setattr(catalogue, "download", refuse)
 
 
@@ -70,6 +72,16 @@ def encode_words(texts):
 def test_every_dataset_is_registered():
     names = {name.replace("-", "_") for name in catalogue.names()}
     assert {tfds.builder_cls(name).name for name in names} == names
+
+
+def test_a_local_file_is_not_looked_up_in_google_cloud_storage(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "exists", asked.append)
+    (tmp_path / "comments.csv").write_text(TABLE, encoding="utf-8")
+    assert len(load_file(tmp_path / "comments.csv")) == 7
+    assert not asked
+    tfds.core.utils.gcs_utils.is_dataset_on_gcs("other/1.0.0")
+    assert asked  # The mock does see a lookup.
 
 
 def test_a_dataset_has_named_features_splits_and_a_citation(folder):
@@ -207,7 +219,7 @@ def test_unusable_datasets_are_refused(dataset, change, message):
 
 
 def test_an_endless_stream_of_new_records_is_refused(dataset, monkeypatch):
-    monkeypatch.setattr(records, "MAX_RECORDS", 2000)
+    monkeypatch.setattr("keras_lfm.data.tfds.MAX_RECORDS", 2000)
     endless = dataset.repeat().enumerate().map(lambda i, record: record | {"id": i})
     with pytest.raises(DataError, match="over 2,000 records"):
         examples_from_dataset(endless.filter(lambda record: True))
