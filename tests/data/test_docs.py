@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_lfm.data import limits
+from keras_lfm.data.examples import MAX_ASPECTS
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
@@ -20,6 +20,5 @@ def test_each_layout_reads_as_the_page_says(read, capsys, title, extension, cont
 
 
 def test_the_page_states_each_limit():
-    values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
-    for value in (*values, MAX_TEXT_CHARACTERS):
-        assert f"| {value:,} " in PAGE
+    assert f"{MAX_TEXT_CHARACTERS:,} characters" in PAGE
+    assert f"at most {MAX_ASPECTS:,}." in PAGE
