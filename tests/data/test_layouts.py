@@ -396,6 +396,10 @@ class TestParallelLists:
         rows = [["A b", "food;service", "pos;neg"], ["A b", "price", "neu"]]
         assert len(read(as_csv(self.HEADER, *rows))["A b"]) == 3
 
+    def test_entities_beside_the_labels_are_not_their_aspects(self, read):
+        rows = [["text", "entities", "food"], ["A b", '[[0, 1, "PER"]]', "pos"]]
+        assert read(as_csv(*rows)) == {"A b": {"food": "positive"}}
+
     def test_a_list_of_topics_beside_a_column_per_aspect(self, read):
         rows = [["text", "topic", "food", "service"], [*BOTH, '["a", "b"]', "pos", "neg"]]
         assert read(as_csv(*rows)) == BOTH

@@ -31,8 +31,8 @@ NO_POLARITY = "?"
 TAG_KEYS = ("labels", "choices", "taxonomy", "hypertextlabels", "paragraphlabels", "label")
 """The fields in which labelling tools put the names that were given to a text or a region."""
 
-TAGGED = re.compile(rf'^\[?\{{.*"({"|".join(TAG_KEYS[:-1])})": ?\[|^\[\[\d+, ?\d+, ?"')
-"""Finds such a field, or a region as `[start, end, name]`, in the JSON of a cell."""
+TAGGED = re.compile(r'^\[\{.*"start".*labels": ?\[|^\[?\{.*"(choices|taxonomy)": ?\[')
+"""Finds Label Studio's regions and choices in the JSON of a cell."""
 
 # (aspect, polarity) positions to try in a tuple of each length. Triples are (target, category,
 # polarity) or (category, polarity, target); quadruples have an opinion too.
@@ -110,7 +110,7 @@ def _tagged(fields: dict[Any, Any]) -> Entry | None:
     ends = ("start", "end", "start_offset", "end_offset", "startOffset", "endOffset")
     span = tuple(cell_text(fields[key]) for key in ends if key in fields)
     tags = next((fields[key] for key in TAG_KEYS if key in fields), None)
-    if not tags or not (span or (len(fields) == 1 and isinstance(tags, list))):
+    if not tags or not (span or fields.keys() <= {"choices", "taxonomy"}):
         return None
     paths = tags if isinstance(tags, list) else [tags]
     joined = ("#".join(map(cell_text, p)) if isinstance(p, list) else cell_text(p) for p in paths)

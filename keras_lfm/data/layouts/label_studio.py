@@ -47,14 +47,14 @@ def flatten(table: Table, text_name: str | None) -> Table:
 
 def own_columns(table: Table) -> set[int]:
     """The columns in which Label Studio measures the work, which are never aspects."""
-    if not _is_export(table):
+    if not is_export(table):
         return set()
     return {i for i, name in enumerate(table.header) if name in _MEASUREMENTS}
 
 
 def unannotated_rows(table: Table) -> list[bool] | None:
     """Whether each row is a task that nobody has annotated, if the table is such an export."""
-    if not _is_export(table):
+    if not is_export(table):
         return None
     missing = [not cell.strip() for cell in table.strings(table.find(_ANNOTATION_ID))]
     if any(missing):
@@ -65,7 +65,8 @@ def unannotated_rows(table: Table) -> list[bool] | None:
     return missing
 
 
-def _is_export(table: Table) -> bool:
+def is_export(table: Table) -> bool:
+    """Whether a table is Label Studio's JSON-MIN, CSV or TSV, or its JSON once flattened."""
     return _ANNOTATION_ID in table.header and "annotator" in table.header
 
 

@@ -12,7 +12,7 @@ from keras_lfm.classes import NIL
 from keras_lfm.data import names
 from keras_lfm.data.examples import Examples, Opinion, match_key
 from keras_lfm.data.labels import LabelMap, is_code, label_key
-from keras_lfm.data.layouts import cells
+from keras_lfm.data.layouts import cells, label_studio
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
 from keras_lfm.data.options import ReadOptions
@@ -63,11 +63,8 @@ def find_lists(table: Table, columns: Sequence[Column], labels: LabelMap) -> Lay
     else:
         # Beside a column per aspect, a list of "topics" is not what the labels are about.
         is_generic = all(map(_is_generic, polarities))
-        aspects = [
-            c
-            for c in aspects
-            if _is_nested(c) and (is_generic or (_has_tags(c) and len(polarities) == 1))
-        ]
+        is_lone_control = len(polarities) == 1 and label_studio.is_export(table)
+        aspects = [c for c in aspects if _is_nested(c) and (is_generic or is_lone_control)]
     if not aspects or not polarities:
         return None
     aspects = [c for c in aspects if _has_tags(c)] or _named_aspect_columns(aspects) or aspects
