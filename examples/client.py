@@ -1,10 +1,13 @@
 """Ask `keras-lfm serve` or TensorFlow Serving about some texts, with the standard library alone.
 
 python examples/client.py "Delicious pasta, but the waiter was rude."
+
+If KERAS_LFM_TOKEN is set, it is sent as the bearer token.
 """
 
 import argparse
 import json
+import os
 import sys
 import urllib.error
 import urllib.request
@@ -17,6 +20,8 @@ def predict(model_url: str, texts: list[str]) -> list[dict[str, str]]:
         data=json.dumps({"instances": texts}).encode(),
         headers={"Content-Type": "application/json"},
     )
+    if token := os.environ.get("KERAS_LFM_TOKEN"):
+        request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
     with urllib.request.urlopen(request, timeout=60) as response:
         rows = json.load(response)["predictions"]
     return [

@@ -1,10 +1,13 @@
 """Answer over HTTP, in TensorFlow Serving's protocol and on a page."""
 
 import argparse
+import os
+from dataclasses import fields
 from pathlib import Path
 
 from keras_lfm.extras import require
 from keras_lfm.loaded import PRECISIONS
+from keras_lfm.serving.settings import TOKEN_VARIABLE, ServerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,46 +18,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--host",
-        default="127.0.0.1",
+        default=ServerSettings.host,
         help="the address to listen on (default: %(default)s, this machine only)",
     )
     parser.add_argument(
         "--port",
         type=int,
-        default=8501,
+        default=ServerSettings.port,
         metavar="N",
         help="the port, or 0 for any free one (default: %(default)s)",
     )
     parser.add_argument(
-        "--name", default="model", help="the NAME in /v1/models/NAME (default: %(default)s)"
+        "--name",
+        default=ServerSettings.name,
+        help="the NAME in /v1/models/NAME (default: %(default)s)",
     )
     parser.add_argument(
         "--batch-size",
         type=int,
-        default=128,
+        default=ServerSettings.batch_size,
         metavar="N",
         help="the most texts in one call of the model; 1 is no batching (default: %(default)s)",
     )
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
-        default="exact",
+        default=ServerSettings.precision,
         help="auto lets a saved classifier use the quantised scorer; exact agrees with its "
         "SavedModel (default: %(default)s)",
     )
+    parser.add_argument(
+        "--request-log",
+        action="store_true",
+        help="write a line of JSON for each request, without its texts, to standard error",
+    )
+    parser.add_argument(
+        "--single-process",
+        action="store_true",
+        help="halve the memory, and let large requests slow the others down",
+    )
+    parser.epilog = f"If {TOKEN_VARIABLE} is set, clients must send it as a bearer token."
 
 
 def run(args: argparse.Namespace) -> None:
-    for module in ("fastapi", "fastapi_offline", "uvicorn"):
+    for module in ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn"):
         require(module, extra="serve")
 
     from keras_lfm.serving.server import serve
 
-    serve(
-        Path(args.model).expanduser(),
-        host=args.host,
-        port=args.port,
-        name=args.name,
-        batch_size=args.batch_size,
-        precision=args.precision,
-    )
+    token = os.environ.get(TOKEN_VARIABLE)
+    values = vars(args) | {"token": token and token.strip()}  # a secret's file ends in a newline
+    settings = ServerSettings(**{each.name: values[each.name] for each in fields(ServerSettings)})
+    serve(Path(args.model).expanduser(), settings)

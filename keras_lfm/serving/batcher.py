@@ -2,41 +2,17 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from keras_lfm.errors import Error
-from keras_lfm.serving import limits
+from keras_lfm.serving import settings
+from keras_lfm.serving.bodies import busy
 
-Answer = TypeVar("Answer")
-Predict = Callable[[Sequence[Any]], list[Answer]]
+Row = TypeVar("Row")
+Predict = Callable[[Sequence[Any]], list[Row]]
 """From texts, as strings or as ids, to one answer each."""
-
-
-class QueueFullError(Error):
-    """More is waiting for the model than the limits allow."""
-
-
-@dataclass(frozen=True)
-class _Load:
-    texts: int = 0
-    characters: int = 0
-
-    @classmethod
-    def of(cls, texts: Sequence[Sized]) -> "_Load":
-        return cls(len(texts), sum(map(len, texts)))
-
-    def __add__(self, other: "_Load") -> "_Load":
-        return _Load(self.texts + other.texts, self.characters + other.characters)
-
-    def __sub__(self, other: "_Load") -> "_Load":
-        return _Load(self.texts - other.texts, self.characters - other.characters)
-
-    def fits(self, room: "_Load") -> bool:
-        return self.texts <= room.texts and self.characters <= room.characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,51 +30,47 @@ class Batcher:
     """
 
     def __init__(self, batch_size: int) -> None:
-        self._batch_room = _Load(batch_size, limits.MAX_BATCH_CHARACTERS)
-        self._unanswered = _Load()
+        self._batch_size = batch_size
+        self._unanswered_texts = 0
         self._queue: deque[_Job] = deque()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
-        self._worker: asyncio.Task[None] | None = None
+        self._runner: asyncio.Task[None] | None = None
 
-    async def submit(self, predict: Predict[Answer], texts: Sequence[Sized]) -> list[Answer]:
-        """What `predict(texts)` returns or raises, whatever else shares its calls."""
-        answers: list[Answer] = []
-        with self._admitting(_Load.of(texts)):
-            # A large request queues for each of its parts, so that others get a turn in between.
-            for part in self._parts(texts):
-                job = _Job(predict, part, asyncio.get_running_loop().create_future())
-                self._queue.append(job)
-                if self._worker is None or self._worker.done():
-                    self._worker = asyncio.create_task(self._work())
-                try:
-                    answers += await job.answer
-                except asyncio.CancelledError:
-                    if job in self._queue:
-                        self._queue.remove(job)
-                    raise
-        return answers
-
-    @contextmanager
-    def _admitting(self, load: _Load) -> Iterator[None]:
-        room = _Load(limits.MAX_QUEUED_TEXTS, limits.MAX_QUEUED_CHARACTERS)
-        if not load.fits(room - self._unanswered):
-            raise QueueFullError("The server's queue is full. Try again shortly.")
-        self._unanswered += load
+    async def submit(self, predict: Predict[Row], texts: Sequence[Sized]) -> list[Row]:
+        """Return what `predict(texts)` returns, or raise its error, whatever shares its calls."""
+        if self._unanswered_texts + len(texts) > settings.MAX_QUEUED_TEXTS:
+            raise busy("The server's queue is full.")
+        self._unanswered_texts += len(texts)
         try:
-            yield
+            # A large request queues for each of its parts, so that others get a turn in between.
+            return [row for part in self._parts(texts) for row in await self._wait(predict, part)]
         finally:
-            self._unanswered -= load
+            self._unanswered_texts -= len(texts)
+
+    async def _wait(self, predict: Predict[Row], texts: Sequence[Sized]) -> list[Row]:
+        job = _Job(predict, texts, asyncio.get_running_loop().create_future())
+        self._queue.append(job)
+        if self._runner is None or self._runner.done():
+            self._runner = asyncio.create_task(self._work())
+        try:
+            return await job.answer
+        except asyncio.CancelledError:
+            if job in self._queue:
+                self._queue.remove(job)
+            raise
+
+    def _fits(self, texts: int, characters: int) -> bool:
+        return texts <= self._batch_size and characters <= settings.MAX_BATCH_CHARACTERS
 
     def _parts(self, texts: Sequence[Sized]) -> list[list[Sized]]:
         parts: list[list[Sized]] = []
-        room = _Load()
+        characters = 0
         for text in texts:
-            load = _Load.of([text])
-            if not load.fits(room):
+            characters += len(text)
+            if not parts or not self._fits(len(parts[-1]) + 1, characters):
                 parts.append([])
-                room = self._batch_room
+                characters = len(text)
             parts[-1].append(text)
-            room -= load
         return parts
 
     async def _work(self) -> None:
@@ -106,15 +78,16 @@ class Batcher:
             await self._run(self._next_batch())
 
     def _next_batch(self) -> list[_Job]:
-        batch = [first := self._queue.popleft()]
-        room = self._batch_room - _Load.of(first.texts)
+        batch: list[_Job] = []
+        texts = characters = 0
         for job in self._queue:
-            if job.predict == first.predict:
-                if not (load := _Load.of(job.texts)).fits(room):
+            if job.predict == self._queue[0].predict:
+                texts += len(job.texts)
+                characters += sum(map(len, job.texts))
+                if batch and not self._fits(texts, characters):
                     break
                 batch.append(job)
-                room -= load
-        for job in batch[1:]:
+        for job in batch:
             self._queue.remove(job)
         return batch
 

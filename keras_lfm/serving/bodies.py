@@ -1,36 +1,81 @@
-"""Reading a request's JSON within the limits."""
+"""The JSON bodies of requests, and of failures: {"error": "..."}, as in TensorFlow Serving."""
 
 import json
+from collections.abc import Callable, Coroutine, Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import HTTPException, Request
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 
 from keras_lfm.errors import DataError
-from keras_lfm.serving.limits import MAX_BODY_BYTES, MAX_NESTING, MAX_REQUEST_TEXTS
+from keras_lfm.serving.settings import MAX_NESTING, MAX_REQUEST_TEXTS
 
 _TOO_DEEP = f"The JSON is nested more than {MAX_NESTING} levels deep. Send a flat list of texts."
 
 
-async def read_object(request: Request, *, repair_utf8: bool = False) -> dict[str, Any]:
-    """The body as a JSON object, whatever its Content-Type says, since `curl -d` says "form"."""
-    body = await _read_body(request)
-    try:
-        document = json.loads(body.decode("utf-8-sig", "replace" if repair_utf8 else "strict"))
-    except UnicodeDecodeError as error:
-        raise DataError(f"The body is not UTF-8 at byte {error.start}. Send UTF-8.") from error
-    except RecursionError as error:
-        raise DataError(_TOO_DEEP) from error
-    except ValueError as error:
-        raise DataError(f"JSON Parse error: {error}") from error
-    if not isinstance(document, dict):
-        raise DataError(f"The body must be a JSON object. Received: {excerpt(document)}")
-    _check_nesting(document)
-    return document
+class Body(BaseModel):
+    """The base of a request's body: a JSON object, whose values are never converted."""
+
+    model_config = ConfigDict(strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_shape(cls, document: Any) -> Any:
+        if not isinstance(document, dict):
+            raise DataError(f"The body must be a JSON object. Received: {excerpt(document)}")
+        level: list[Any] = [document]
+        for _ in range(MAX_NESTING):
+            level = [
+                child
+                for parent in level
+                for child in (parent.values() if isinstance(parent, dict) else parent)
+                if isinstance(child, list | dict)
+            ]
+        if level:
+            raise DataError(_TOO_DEEP)
+        return document
+
+
+class Refusal(BaseModel):
+    error: str = Field(description="What is wrong, and what to do about it.")
+
+
+class JSONRoute(APIRoute):
+    """A route that reads JSON whatever the Content-Type says, since `curl -d` says "form"."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_json(request: Request) -> Response:
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handle(_JSONRequest(request.scope, request.receive))
+
+        return handle_as_json
+
+
+class _JSONRequest(Request):
+    async def json(self) -> Any:
+        # TensorFlow Serving takes texts that are not UTF-8.
+        errors = "replace" if self.scope["path"].startswith("/v1/") else "strict"
+        try:
+            return json.loads((await self.body()).decode("utf-8-sig", errors))
+        except UnicodeDecodeError as error:
+            message = f"The body is not UTF-8 at byte {error.start}. Send UTF-8."
+        except RecursionError:
+            message = _TOO_DEEP
+        except ValueError as error:
+            message = f"JSON Parse error: {error}"
+        raise HTTPException(HTTPStatus.BAD_REQUEST, message)
 
 
 def as_batch(value: Any, key: str) -> list[Any]:
-    """`value`, if it is a list of no more items than a request may hold."""
+    """Return `value`, if it is a list of no more items than a request may hold."""
     if not isinstance(value, list):
         raise DataError(f'"{key}" must be a list, even of one. Received: {excerpt(value)}')
     if len(value) > MAX_REQUEST_TEXTS:
@@ -42,41 +87,48 @@ def as_batch(value: Any, key: str) -> list[Any]:
 
 
 def excerpt(value: Any) -> str:
-    """A value for a message: short, and in ASCII, since half of an emoji cannot be sent back."""
+    """Show a value in a message: briefly, and in ASCII, since half of an emoji cannot be sent."""
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "an object"
     return f"{json.dumps(value):.60}"
 
 
-async def _read_body(request: Request) -> bytearray:
-    if request.headers.get("content-encoding", "identity").lower() != "identity":
-        raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the body uncompressed.")
-    # Starlette has such a limit, but its answer is plain text, and clients expect {"error": ...}.
-    _check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        _check_size(len(body))
-    return body
+def refuse(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"error": message}, status, headers)
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise HTTPException(
-            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-            f"The body is over the limit of {MAX_BODY_BYTES:,} bytes. Send fewer texts at a time.",
-        )
+def busy(message: str) -> HTTPException:
+    """Make the failure that tells a client to come back."""
+    return HTTPException(
+        HTTPStatus.SERVICE_UNAVAILABLE, f"{message} Try again shortly.", {"Retry-After": "1"}
+    )
 
 
-def _check_nesting(document: dict[str, Any]) -> None:
-    level: list[Any] = [document]
-    for _ in range(MAX_NESTING):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, list | dict)
-        ]
-        if not level:
-            return
-    raise DataError(_TOO_DEEP)
+async def _answer_failure(request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case HTTPException():
+            return refuse(error.status_code, error.detail, error.headers)
+        case DataError():
+            return refuse(HTTPStatus.BAD_REQUEST, str(error))
+        case RequestValidationError():
+            return refuse(HTTPStatus.BAD_REQUEST, _describe(error.errors()[0]))
+    # uvicorn logs the traceback and drops the connection, which the client must not reuse.
+    message = "The server failed. Its log says why."
+    return refuse(HTTPStatus.INTERNAL_SERVER_ERROR, message, {"Connection": "close"})
+
+
+FAILURE_HANDLERS: dict[Any, Any] = dict.fromkeys(
+    (HTTPException, DataError, RequestValidationError, Exception), _answer_failure
+)
+
+
+def _describe(fault: dict[str, Any]) -> str:
+    """Word the first fault that pydantic found."""
+    key = fault["loc"][-1]
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    if key == "body":
+        return "JSON Parse error: the body is empty. Send a JSON object."
+    if fault["type"] == "missing":
+        return f'The body has no "{key}". Send {{"{key}": ["Good soup"]}}.'
+    return f'"{key}": {fault["msg"]}. Received: {excerpt(fault["input"])}'

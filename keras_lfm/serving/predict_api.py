@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.errors import DataError
 from keras_lfm.evidence import Phrase
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving.batcher import Batcher
-from keras_lfm.serving.bodies import as_batch, excerpt, read_object
-from keras_lfm.serving.limits import MAX_REQUEST_TEXTS
-from keras_lfm.serving.servable import Explaining, Prediction, Servable
+from keras_lfm.serving.bodies import Body, JSONRoute, Refusal, as_batch
+from keras_lfm.serving.monitoring import note_verdicts
+from keras_lfm.serving.servable import Prediction, Servable
+from keras_lfm.serving.settings import MAX_REQUEST_TEXTS
 from keras_lfm.text.inputs import as_texts
 
 _EXAMPLE_VERDICT = {
@@ -23,6 +23,22 @@ _EXAMPLE_VERDICT = {
     "confidence": 0.9,
     "probabilities": {"nil": 0.02, "positive": 0.9, "negative": 0.05, "neutral": 0.03},
 }
+
+
+# Only for the schema: pydantic's own check of a string's length refuses half of an emoji.
+_Text = Annotated[str, Field(json_schema_extra={"maxLength": MAX_TEXT_CHARACTERS})]
+
+
+class Question(Body):
+    texts: list[_Text] = Field(
+        max_length=MAX_REQUEST_TEXTS, examples=[["Delicious pasta, but the waiter was rude."]]
+    )
+    explain: bool = Field(default=False, description="Add each verdict's phrases.")
+
+    @field_validator("texts", mode="before")
+    @classmethod
+    def _check_texts(cls, texts: Any) -> list[str]:
+        return as_texts(as_batch(texts, "texts"))
 
 
 class Verdict(BaseModel):
@@ -46,54 +62,20 @@ class Answer(BaseModel):
     )
 
 
-class Refusal(BaseModel):
-    error: str = Field(description="What is wrong, and what to do about it.")
-
-
-# FastAPI does not read the body, since it knows none of our limits. So it is told the schema.
-_TEXTS = {
-    "type": "array",
-    "maxItems": MAX_REQUEST_TEXTS,
-    "items": {"type": "string", "maxLength": MAX_TEXT_CHARACTERS},
-}
-_EXPLAIN = {"type": "boolean", "default": False, "description": "Add each verdict's phrases."}
-_BODY = {
-    "schema": {
-        "type": "object",
-        "required": ["texts"],
-        "properties": {"texts": _TEXTS, "explain": _EXPLAIN},
-    },
-    "example": {"texts": ["Delicious pasta, but the waiter was rude."]},
-}
-
-
 def predict_router(servable: Servable, batcher: Batcher) -> APIRouter:
-    router = APIRouter()
-    explain_texts = (
-        servable.explain_texts if isinstance(servable, Explaining) else servable.predict_texts
-    )
+    router = APIRouter(route_class=JSONRoute)
+    refusals: dict[int | str, dict[str, Any]] = {
+        "4XX": {"model": Refusal, "description": "The request is malformed or past a limit."},
+        503: {"model": Refusal, "description": "The server is busy. Try again."},
+    }
 
-    @router.post(
-        "/predict",
-        openapi_extra={"requestBody": {"required": True, "content": {"application/json": _BODY}}},
-        responses={
-            200: {"model": Answer},
-            400: {"model": Refusal, "description": "The request is malformed or past a limit."},
-            413: {"model": Refusal, "description": "The body is too large."},
-            415: {"model": Refusal, "description": "The body is compressed."},
-            503: {"model": Refusal, "description": "The queue is full. Try again."},
-        },
-    )
-    async def predict(request: Request) -> JSONResponse:
+    @router.post("/predict", response_model=Answer, responses=refusals)
+    async def predict(request: Request, question: Question) -> JSONResponse:
         """Say, for each aspect, whether each text is positive, negative, neutral or silent."""
-        body = await read_object(request)
-        if "texts" not in body:
-            raise DataError('The body has no "texts". Send {"texts": ["Good soup"]}.')
-        texts = as_texts(as_batch(body["texts"], "texts"))
-        if not isinstance(explain := body.get("explain", False), bool):
-            raise DataError(f'"explain" must be true or false. Received: {excerpt(explain)}')
-        rows = await batcher.submit(explain_texts if explain else servable.predict_texts, texts)
-        predictions = [_verdicts(row, servable.aspects, explain=explain) for row in rows]
+        run = servable.explain_texts if question.explain else servable.predict_texts
+        rows = await batcher.submit(run, question.texts)
+        note_verdicts(request, servable.aspects, rows)
+        predictions = [_verdicts(row, servable.aspects, explain=question.explain) for row in rows]
         return JSONResponse({"predictions": predictions})
 
     return router

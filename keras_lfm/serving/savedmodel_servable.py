@@ -1,4 +1,4 @@
-"""An exported SavedModel. It runs on TensorFlow alone, whatever Keras's backend is."""
+"""Serving an exported SavedModel. It runs on TensorFlow alone, whatever Keras's backend is."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from keras_lfm.text.tokenizer import Ids
 
 class SavedModelServable:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
         try:
             self._loaded = tf.saved_model.load(str(folder))  # signatures do not keep it alive
             self._from_texts = self._loaded.signatures["serving_default"]
@@ -32,8 +33,15 @@ class SavedModelServable:
             ) from error
         self.aspects = tuple(name.decode() for name in aspects)
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self._folder,)
+
     def predict_texts(self, texts: Sequence[str]) -> list[Prediction]:
         return _read(self._from_texts(text=_as_tensor(texts)))
+
+    def explain_texts(self, texts: Sequence[str]) -> list[Prediction]:
+        """Answer without phrases, for which the graph has no output."""
+        return self.predict_texts(texts)
 
     def predict_ids(self, sequences: Sequence[Ids]) -> list[Prediction]:
         predictions: dict[int, Prediction] = {}

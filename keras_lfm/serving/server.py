@@ -1,58 +1,53 @@
-"""Runs the application until it is told to stop."""
+"""Starting the server, and running it until it is told to stop."""
 
-import re
 import signal
 import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
-import uvicorn
-from fastapi import FastAPI
-
-from keras_lfm.checks import check_integer
 from keras_lfm.errors import SettingsError
 from keras_lfm.messages import logger
-from keras_lfm.serving.app import create_app
-from keras_lfm.serving.limits import SHUTDOWN_SECONDS
-from keras_lfm.serving.loading import find_version, load_servable
+from keras_lfm.serving.app import create_app, create_model_app
+from keras_lfm.serving.connections import BoundedServer
+from keras_lfm.serving.servable import Servable, find_version, load_servable
+from keras_lfm.serving.settings import ServerSettings
+from keras_lfm.serving.worker import Worker
 
 
-def serve(
-    path: Path, *, host: str, port: int, name: str, batch_size: int, precision: str = "exact"
-) -> None:
-    check_integer("--batch-size", batch_size)
-    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
-        raise SettingsError(
-            "--name must be letters, digits and _, with - or . only after the first. "
-            f"Received: {name!r}"
-        )
+def serve(path: Path, settings: ServerSettings) -> None:
+    """Serve the model at `path` until SIGTERM or Ctrl+C."""
     folder, version = find_version(path)
     # The port comes first: loading takes seconds, and a port in use should not have to wait.
-    with listen(host, port) as listener:
-        servable = load_servable(folder, precision)
-        app = create_app(servable, name=name, version=version, batch_size=batch_size)
-        server = create_server(app)
+    with (
+        listen(settings.host, settings.port) as listener,
+        warm_server(load_servable(folder, settings.precision), settings, version) as server,
+    ):
         # uvicorn passes the signal on once it has finished, which would make a clean exit fail.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-        logger.info("Serving %s as %s, version %d, at %s", folder, name, version, url_of(listener))
+        url = url_of(listener)
+        logger.info("Serving %s as %s, version %d, at %s", folder, settings.name, version, url)
         server.run([listener])
 
 
-def create_server(app: FastAPI) -> uvicorn.Server:
-    config = uvicorn.Config(
-        app,
-        ws="none",
-        access_log=False,
-        log_level="warning",
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-    )
-    return uvicorn.Server(config)
+@contextmanager
+def warm_server(
+    servable: Servable, settings: ServerSettings, version: int
+) -> Iterator[BoundedServer]:
+    """Yield a server that is ready to run, once both of its processes have warmed up."""
+    with ExitStack() as stack:
+        worker = None
+        if not settings.single_process:
+            worker = Worker(partial(create_model_app, servable, settings, version))
+            stack.enter_context(closing(worker))
+        app = create_app(servable, settings, version, worker)
+        if worker:
+            worker.ready.result()
+        yield BoundedServer(app)
 
 
 def listen(host: str, port: int) -> socket.socket:
-    if not 0 <= port <= 65_535:
-        raise SettingsError(f"--port must be from 0 to 65535. Received: {port}")
-    if not host:  # an unset shell variable must not open the server to the network
-        raise SettingsError("--host is empty. Give an address, or leave the flag out.")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

@@ -8,9 +8,9 @@ import numpy as np
 
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.serving.bodies import as_batch, excerpt
-from keras_lfm.serving.limits import MAX_ANSWER_IDS
+from keras_lfm.serving.bodies import Body, as_batch, excerpt
 from keras_lfm.serving.servable import Prediction, unknown_id_error
+from keras_lfm.serving.settings import MAX_ANSWER_IDS
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.padding import pad
 from keras_lfm.text.tokenizer import Ids
@@ -20,53 +20,53 @@ Columns = dict[str, list[Any]]
 _MAX_ID = np.iinfo(np.int32).max
 
 
-def read_rows(body: dict[str, Any], name: str) -> list[Any]:
-    """The rows of the input `name`, from "instances" (row form) or "inputs" (column form)."""
-    if ("instances" in body) == ("inputs" in body):
-        raise DataError('Send either "instances" or "inputs", as in {"instances": ["Good soup"]}.')
-    if "inputs" in body:
-        inputs = body["inputs"]
-        if not _is_named(inputs):
-            return as_batch(inputs, "inputs")
-        if name not in inputs:
-            raise DataError(f"Missing named input: {name} in 'inputs' object.")
-        return as_batch(inputs[name], name)
+class PredictRequest(Body):
+    """The body of `:predict`, with "instances" (row form) or "inputs" (column form)."""
 
-    instances = as_batch(body["instances"], "instances")
-    if not instances:
-        raise DataError("No values in 'instances' array. Send an empty batch as {\"inputs\": []}.")
-    if not any(map(_is_named, instances)):
-        return instances
-    for index, instance in enumerate(instances):
-        if not _is_named(instance) or instance.keys() != {name}:
-            raise DataError(
-                f'The instance at index {index} must be an object whose one key is "{name}", or '
-                "else no instance may be an object."
-            )
-    return [instance[name] for instance in instances]
+    signature_name: Any = ""
+    instances: Any = None
+    inputs: Any = None
 
+    def texts(self) -> list[str]:
+        return as_texts([_read_text(row, index) for index, row in enumerate(self._rows("text"))])
 
-def read_texts(rows: list[Any]) -> list[str]:
-    return as_texts([_read_text(row, index) for index, row in enumerate(rows)])
+    def ids(self) -> list[Ids]:
+        rows = self._rows("ids")
+        return [_read_ids(row, index, rows[0]) for index, row in enumerate(rows)]
 
+    def answer(self, outputs: Columns) -> dict[str, Any]:
+        """Put the outputs in the form that the request came in. A lone one loses its name."""
+        key = "outputs" if "inputs" in self.model_fields_set else "predictions"
+        if len(outputs) == 1:
+            return {key: next(iter(outputs.values()))}
+        if key == "outputs":
+            return {key: outputs}
+        rows = zip(*outputs.values(), strict=True)
+        return {key: [dict(zip(outputs, row, strict=True)) for row in rows]}
 
-def read_ids(rows: list[Any]) -> list[Ids]:
-    for index, row in enumerate(rows):
-        if not isinstance(row, list) or not set(map(type, row)) <= {int}:
-            raise DataError(f"The row at index {index} must be a list of whole numbers.")
-        if len(row) != len(rows[0]):
-            raise DataError(
-                f"The row at index {index} has {len(row):,} ids, and the first has "
-                f"{len(rows[0]):,}. Pad the rows to one length with 0."
-            )
-        if len(row) > MAX_TEXT_CHARACTERS:
-            raise DataError(
-                f"The rows have {len(row):,} ids, and the limit is {MAX_TEXT_CHARACTERS:,}. "
-                "Split them into shorter texts."
-            )
-        if row and not 0 <= min(row) <= max(row) <= _MAX_ID:
-            raise unknown_id_error()
-    return [np.array(row, np.int32) for row in rows]
+    def _rows(self, name: str) -> list[Any]:
+        given = self.model_fields_set
+        if ("instances" in given) == ("inputs" in given):
+            raise DataError('Send either "instances" or "inputs", as in {"inputs": ["Good soup"]}.')
+        if "inputs" in given:
+            if not _is_named(self.inputs):
+                return as_batch(self.inputs, "inputs")
+            if name not in self.inputs:
+                raise DataError(f"Missing named input: {name} in 'inputs' object.")
+            return as_batch(self.inputs[name], name)
+
+        instances = as_batch(self.instances, "instances")
+        if not instances:
+            raise DataError("No values in 'instances' array. An empty batch is {\"inputs\": []}.")
+        if not any(map(_is_named, instances)):
+            return instances
+        for index, instance in enumerate(instances):
+            if not _is_named(instance) or instance.keys() != {name}:
+                raise DataError(
+                    f'The instance at index {index} must be an object whose one key is "{name}", '
+                    "or else no instance may be an object."
+                )
+        return [instance[name] for instance in instances]
 
 
 def write_predictions(predictions: list[Prediction], aspects: Sequence[str]) -> Columns:
@@ -87,15 +87,22 @@ def write_ids(sequences: list[Ids]) -> Columns:
     return {"ids": pad(sequences, len(sequences), longest).tolist()}
 
 
-def write_answer(body: dict[str, Any], outputs: Columns) -> dict[str, Any]:
-    """The outputs in the form that `body` came in. A lone output goes without its name."""
-    if len(outputs) == 1:
-        (rows,) = outputs.values()
-        return {"outputs" if "inputs" in body else "predictions": rows}
-    if "inputs" in body:
-        return {"outputs": outputs}
-    rows = [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
-    return {"predictions": rows}
+def _read_ids(row: Any, index: int, first: list[Any]) -> Ids:
+    if not isinstance(row, list) or not set(map(type, row)) <= {int}:
+        raise DataError(f"The row at index {index} must be a list of whole numbers.")
+    if len(row) != len(first):
+        raise DataError(
+            f"The row at index {index} has {len(row):,} ids, and the first has {len(first):,}. "
+            "Pad the rows to one length with 0."
+        )
+    if len(row) > MAX_TEXT_CHARACTERS:
+        raise DataError(
+            f"The rows have {len(row):,} ids, and the limit is {MAX_TEXT_CHARACTERS:,}. "
+            "Split them into shorter texts."
+        )
+    if row and not 0 <= min(row) <= max(row) <= _MAX_ID:
+        raise unknown_id_error()
+    return np.array(row, np.int32)
 
 
 def _read_text(value: Any, index: int) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from keras_lfm.serving.loading import load_servable
+from keras_lfm.serving.servable import load_servable
 from tests.serving.support import StubServable, serving
 
 
@@ -12,7 +12,8 @@ def exported(classifier, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def classifier_client(saved_classifier):
-    with serving(load_servable(saved_classifier)) as client:
+    """With a worker process, which answers the large requests."""
+    with serving(load_servable(saved_classifier), single_process=False) as client:
         yield client
 
 

@@ -8,19 +8,19 @@ from urllib.parse import urlsplit
 import httpx2
 
 from keras_lfm.errors import DataError
-from keras_lfm.serving.app import create_app
 from keras_lfm.serving.servable import Prediction
-from keras_lfm.serving.server import create_server, listen, url_of
+from keras_lfm.serving.server import listen, url_of, warm_server
+from keras_lfm.serving.settings import ServerSettings
 
 PREDICT = "/v1/models/reviews:predict"
 PATIENCE = 120  # seconds until a hung test fails
 
 
 @contextmanager
-def serving(servable, batch_size=128):
+def serving(servable, single_process=True, **changes):
     """A client of `servable`, served as version 7 of "reviews" on a free loopback port."""
-    server = create_server(create_app(servable, name="reviews", version=7, batch_size=batch_size))
-    with listen("127.0.0.1", 0) as listener:
+    settings = ServerSettings(name="reviews", single_process=single_process, **changes)
+    with listen("127.0.0.1", 0) as listener, warm_server(servable, settings, 7) as server:
         url = url_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -71,6 +71,8 @@ class StubServable:
         silent = len(self.aspects) - 1
         probabilities = [[0.1, 0.7, 0.1, 0.1]] + [[0.85, 0.05, 0.05, 0.05]] * silent
         return [Prediction(["positive"] + ["nil"] * silent, probabilities)] * len(texts)
+
+    explain_texts = predict_texts
 
     def predict_ids(self, sequences):
         return self.predict_texts([""] * len(sequences))

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict
 
 from keras_lfm import CLASSES
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.serving.limits import MAX_REQUEST_TEXTS
+from keras_lfm.serving.settings import MAX_REQUEST_TEXTS
 from tests.serving.support import PREDICT, refusal
 from tests.tiny import tiny_texts_and_labels
 

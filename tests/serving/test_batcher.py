@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from keras_lfm.errors import DataError
-from keras_lfm.serving import limits
-from keras_lfm.serving.batcher import Batcher, QueueFullError
+from keras_lfm.serving import settings
+from keras_lfm.serving.batcher import Batcher
 
 
 class Model:
@@ -46,7 +46,7 @@ def test_requests_share_batches_and_take_turns(model, batch_size, batches):
 
 
 def test_a_huge_text_runs_alone(model):
-    huge = "x" * (limits.MAX_BATCH_CHARACTERS + 1)
+    huge = "x" * (settings.MAX_BATCH_CHARACTERS + 1)
     submit_together(Batcher(8), model.upper, [["a"], ["b", huge, "c"], [huge], ["d"]])
     assert model.batches[:2] == [["a", "b"], [huge]]
     assert sorted(model.batches[2:]) == [["c"], ["d"], [huge]]
@@ -92,12 +92,11 @@ def test_a_cancelled_request_leaves_the_queue(model):
     assert model.batches == [["a"], ["c"]]
 
 
-@pytest.mark.parametrize("limit", ["MAX_QUEUED_TEXTS", "MAX_QUEUED_CHARACTERS"])
-def test_the_queue_is_bounded_and_empties(model, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 3)
+def test_the_queue_is_bounded_and_empties(model, monkeypatch):
+    monkeypatch.setattr(settings, "MAX_QUEUED_TEXTS", 3)
     batcher = Batcher(8)
     for _ in range(2):
         first, refused, last = submit_together(
             batcher, model.upper, [["a", "b"], ["c", "d"], ["e"]]
         )
-        assert (first, type(refused), last) == (["A", "B"], QueueFullError, ["E"])
+        assert (first, refused.status_code, last) == (["A", "B"], 503, ["E"])

@@ -1,6 +1,8 @@
 """`keras-lfm serve`, from its flags to its exit, and the example client."""
 
 import json
+import os
+import pickle
 import re
 import runpy
 import shutil
@@ -15,9 +17,9 @@ import pytest
 
 from keras_lfm import ModelError
 from keras_lfm.cli.main import main
-from keras_lfm.serving.loading import find_version, load_servable
+from keras_lfm.serving.servable import find_version, load_servable
 from keras_lfm.serving.server import listen
-from tests.serving.support import PATIENCE, unfinished_post
+from tests.serving.support import PATIENCE, StubServable, serving, unfinished_post
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "client.py"
 
@@ -48,6 +50,11 @@ def test_a_damaged_savedmodel(tmp_path):
         load_servable(tmp_path)
 
 
+def test_a_savedmodel_can_be_sent_to_the_worker(exported):
+    servable = pickle.loads(pickle.dumps(load_servable(find_version(exported.parent)[0])))
+    assert servable.predict_texts(["the soup was tasty"])[0].labels == ["positive", "nil"]
+
+
 def test_a_path_that_tensorflow_misreads(exported, tmp_path):
     with pytest.raises(ModelError, match="as a pattern"):
         load_servable(shutil.copytree(exported, tmp_path / "[old]"))
@@ -72,12 +79,19 @@ def test_mistakes(tmp_path, monkeypatch, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("token", ["", " ", "two words", "clé"])
+def test_a_token_that_no_client_could_send(monkeypatch, capsys, token):
+    monkeypatch.setenv("KERAS_LFM_TOKEN", token)
+    assert main(["serve", "model"]) == 2
+    assert "KERAS_LFM_TOKEN must be" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("flags", "precision"), [([], "exact"), (["--precision", "auto"], "auto")])
 def test_it_is_exact_unless_told_otherwise(saved_classifier, monkeypatch, capsys, flags, precision):
     def load(folder, precision):
         raise ModelError(f"asked for {precision}")
 
-    monkeypatch.setattr("keras_lfm.serving.loading.load", load)
+    monkeypatch.setattr("keras_lfm.serving.servable.load", load)
     assert main(["serve", str(saved_classifier), "--port", "0", *flags]) == 2
     assert f"asked for {precision}" in capsys.readouterr().err
 
@@ -109,10 +123,10 @@ def test_the_command_line_starts_without_the_server():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-def test_sigterm_finishes_what_is_in_flight(exported):
-    command = [sys.executable, "-m", "keras_lfm", "serve", str(exported.parent), "--port", "0"]
-    body = json.dumps({"instances": ["the soup was tasty"]}).encode()
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+def test_sigterm_finishes_what_is_in_flight_also_in_the_worker(saved_classifier):
+    command = [sys.executable, "-m", "keras_lfm", "serve", saved_classifier, "--port", "0"]
+    body = json.dumps({"instances": ["the soup was tasty"] * 1000}).encode()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as server:
         try:
             announcement = next(line for line in server.stderr if line.startswith("Serving"))
             url = re.search(r"as model, version 1, at (http://127\.0\.0\.1:\d+)$", announcement)[1]
@@ -122,7 +136,7 @@ def test_sigterm_finishes_what_is_in_flight(exported):
                 httpx2.Client(timeout=PATIENCE, trust_env=False) as client,
             ):
                 idle = client.get(f"{url}/healthz").extensions["network_stream"]
-                server.send_signal(signal.SIGTERM)
+                os.killpg(server.pid, signal.SIGTERM)  # as systemd does
                 assert idle.read(1, PATIENCE) == b""  # closed, so the shutdown has begun
                 in_flight.send(body)
                 answer = json.load(in_flight.getresponse())
@@ -131,6 +145,14 @@ def test_sigterm_finishes_what_is_in_flight(exported):
             assert server.stderr.read() == ""
         finally:
             server.kill()
+
+
+def test_the_example_client_sends_the_token(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("KERAS_LFM_TOKEN", "sesame")
+    with serving(StubServable(), token="sesame") as client:
+        url = str(client.base_url.join("/v1/models/reviews"))
+        assert runpy.run_path(str(EXAMPLE))["predict"](url, ["a"]) == [{"food": "positive"}]
 
 
 def test_the_example_client(classifier_client, monkeypatch, capsys):

@@ -31,4 +31,6 @@ def test_a_model_without_evidence_answers_null(stub_client):
 
 
 def test_explain_must_be_a_boolean(stub_client):
-    assert "true or false" in refusal(ask(stub_client, TEXT, explain="no"))
+    assert '"explain": Input should be a valid boolean' in refusal(
+        ask(stub_client, TEXT, explain="no")
+    )

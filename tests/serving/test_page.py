@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from keras_lfm.serving.loading import load_servable
+from keras_lfm.serving.servable import load_servable
 from tests.serving.support import PATIENCE, StubServable, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -118,6 +118,16 @@ def test_failures_replace_the_verdicts(visit, stub_client):
     page.route("**/predict", lambda route: route.abort())
     analyse(page, "fine")
     expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+
+
+def test_it_asks_for_the_token(visit):
+    with serving(StubServable(), token="sesame") as client:
+        page = visit(client)
+        expect(page.get_by_label("Token")).to_be_hidden()
+        analyse(page, "fine")
+        expect(page.get_by_label("Token")).to_be_focused()
+        page.keyboard.type("sesame\n")
+        expect(rows(page)).to_have_count(2)
 
 
 def test_an_edit_outdates_the_answer(visit, stub_client):

@@ -1,6 +1,7 @@
 """Status, refusals and limits, none of which depends on the model."""
 
 import json
+import select
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.serving import limits, server
-from keras_lfm.serving.limits import MAX_BODY_BYTES, MAX_NESTING, MAX_REQUEST_TEXTS
+from keras_lfm.serving import settings as limits
 from keras_lfm.serving.predict_api import Answer
+from keras_lfm.serving.settings import MAX_BODY_BYTES, MAX_NESTING, MAX_REQUEST_TEXTS
 from tests.serving.support import (
     PATIENCE,
     PREDICT,
@@ -124,6 +125,7 @@ def test_bad_predict_body(client, body, message):
     ("body", "message"),
     [
         (b'{"text": "a"}', 'no "texts". Send {"texts": ['),
+        (b"null", "must be a JSON object"),
         (b'{"texts": "a"}', "must be a list"),
         (b'{"texts": ["a", 5]}', "index 1 is not a string"),
         (b'{"texts": ["caf\xe9"]}', "not UTF-8 at byte 15"),
@@ -181,10 +183,11 @@ def test_a_large_body_is_refused_before_it_is_sent(client):
 
 
 @pytest.mark.parametrize(
-    ("path", "status"), [(PREDICT, 413), ("/v1/models/other:predict", 404), ("/nothing", 404)]
+    ("path", "times", "status"),
+    [(PREDICT, 5, 413), ("/v1/models/other:predict", 1, 404), ("/nothing", 1, 404)],
 )
-def test_a_refusal_reaches_a_client_that_sends_everything_first(client, path, status):
-    body = b" " * 5 * MAX_BODY_BYTES
+def test_a_refusal_reaches_a_client_that_sends_everything_first(client, path, times, status):
+    body = b"{}".ljust(times * MAX_BODY_BYTES)
     headers = {"Content-Length": len(body), "Connection": "close"}  # as urllib does
     with unfinished_post(client.base_url, path, headers) as connection:
         connection.send(body)
@@ -239,12 +242,12 @@ def test_a_client_that_gives_up_frees_its_place(stub, monkeypatch, capfd, path, 
 
 
 def test_a_request_that_outlasts_the_shutdown_is_told_so(stub, monkeypatch, capfd):
-    monkeypatch.setattr(server, "SHUTDOWN_SECONDS", 0)
+    monkeypatch.setattr(limits, "SHUTDOWN_SECONDS", 0)
     with ExitStack() as stack:
         with serving(stub) as client:
-            post = unfinished_post(client.base_url, PREDICT, {"Content-Length": 10})
-            stalled = stack.enter_context(post)
-            client.get("/healthz")
+            headers = {"Content-Length": 10, "Expect": "100-continue"}
+            stalled = stack.enter_context(unfinished_post(client.base_url, PREDICT, headers))
+            assert select.select([stalled.sock], [], [], PATIENCE)[0]  # it is reading the body
         response = stalled.getresponse()
         assert (response.status, list(json.load(response))) == (503, ["error"])
     assert "Traceback" not in capfd.readouterr().err
@@ -269,9 +272,11 @@ def test_no_json_fails_the_server(client, rows, signature):
 
 
 def test_the_openapi_example_gets_the_documented_answer(client):
-    paths = client.get("/openapi.json").json()["paths"]
-    assert list(paths) == ["/predict", "/healthz"]
-    example = paths["/predict"]["post"]["requestBody"]["content"]["application/json"]["example"]
+    schema = client.get("/openapi.json").json()
+    assert list(schema["paths"]) == ["/predict", "/healthz"]
+    texts = schema["components"]["schemas"]["Question"]["properties"]["texts"]
+    assert (texts["maxItems"], texts["items"]["maxLength"]) == (1_000, MAX_TEXT_CHARACTERS)
+    example = {"texts": texts["examples"][0]}
     answer = client.post("/predict", json=example).json()
     assert Answer.model_validate(answer).model_dump(exclude_unset=True) == answer
     assert len(answer["predictions"]) == len(example["texts"])
@@ -279,5 +284,5 @@ def test_the_openapi_example_gets_the_documented_answer(client):
 
 def test_the_manual_states_every_limit():
     manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
-    values = {name: value for name, value in vars(limits).items() if name.isupper()}
+    values = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
     assert [name for name, value in values.items() if f" {value:,} " not in manual] == []
