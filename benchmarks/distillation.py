@@ -1,17 +1,22 @@
-"""Test micro-F1 of the teacher and the student of `keras-lfm distill`, with default settings.
+"""Scores and times of `keras-lfm distill`, for one budget or several.
 
     python benchmarks/distillation.py mams --unlabelled restaurants.txt.gz
+    python benchmarks/distillation.py mams --unlabelled restaurants.txt.gz --budgets 10000 30000
 
-The stages are cached in the results folder, so a stopped run goes on.
+The teacher and the plain model are trained once and cached in the results folder, so their times
+show in the first row only. Choose a budget by "agreement": the student's micro-F1 against the
+teacher, on unlabelled texts that are kept out of the pool. It is far steadier than the validation
+score, and leaves the test set alone.
 """
 
 import argparse
+import json
+import shutil
 from collections.abc import Iterator
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
-from accuracy import judge
 
 import keras_lfm
 from keras_lfm.cli.backend import select_backend
@@ -19,52 +24,84 @@ from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.streaming import stream_texts
 from keras_lfm.metrics import choose_threshold, decide, score
-from keras_lfm.training.split import align, split_examples
+from keras_lfm.training.split import align
+from keras_lfm.workflows.arguments import read_corpus
+
+STAGES = ("plain", "teacher", "choosing", "labelling", "student")
+COLUMNS = ("data", "budget", "agreement", "validation", "test", "teacher's test")
+HELD_OUT, ONE_IN = 3000, 20
 
 
-def measure(data: str, args: argparse.Namespace) -> str:
-    from keras_lfm.training.distillation.teaching import Teaching
+def measure(data: str, budget: int | None, args: argparse.Namespace) -> list[str]:
+    from keras_lfm.workflows.distill.fine_tuning import CachedTeacher
 
-    examples, test = (keras_lfm.read_examples(data, split=split) for split in ("train", "test"))
-    settings, cache = keras_lfm.Settings(seed=args.seed), args.results / f"{data}.distill"
-    pool = args.unlabelled and pool_without(test.texts, args.unlabelled)
-    result = keras_lfm.distill(examples, pool, settings=settings, cache=cache)
-    result.classifier.save(args.results / f"{data}-{args.seed}")
-    student = judge(result.classifier, test)
-
-    train, validation = split_examples(
-        examples, None, fraction=settings.validation_fraction, seed=args.seed
+    test = keras_lfm.read_examples(data, split="test")
+    cache = args.results / f"{data}.distill"
+    if not args.keep_labels:
+        for folder in [*cache.glob("teacher-*/labels"), *cache.glob("student-*/")]:
+            shutil.rmtree(folder)
+    held_out = [*islice(pool(args.unlabelled, test.texts, ONE_IN), HELD_OUT)]
+    plan = keras_lfm.Distillation(
+        teacher=args.teacher, budget=budget, student_epochs=args.student_epochs
     )
-    teaching = Teaching(train, keras_lfm.Distillation(), args.seed, cache, verbose=False)
-    threshold = choose_threshold(teaching.label(validation.texts), validation.labels)
-    test = align(test, train.aspects)
-    teacher = score(test.labels, decide(teaching.label(test.texts), threshold), test.aspects)
-    return (
-        f"| {data} | {100 * teacher.micro_f1:.1f} | {100 * student['micro_f1']:.1f} "
-        f"| {student['calibration_error']:.3f} |"
+    result = keras_lfm.distill(
+        data,
+        pool(args.unlabelled, test.texts + held_out),
+        plan=plan,
+        out=args.results / f"{data}-{budget or 'default'}-{args.seed}",
+        cache=cache,
+        seed=args.seed,
+        **args.settings,
     )
+    student = result.classifier
+
+    corpus = read_corpus(data, None, student.settings)
+    teach = CachedTeacher(corpus.train, plan, args.seed, cache, verbose=False).predict_proba
+    threshold = choose_threshold(teach(corpus.validation.texts), corpus.validation.labels)
+    taught = keras_lfm.Examples(held_out, student.aspects, decide(teach(held_out), threshold))
+    test = align(test, student.aspects)
+    scores = [
+        student.evaluate(taught),
+        result.student,
+        student.evaluate(test),
+        score(test.labels, decide(teach(test.texts), threshold), test.aspects),
+    ]
+    return [
+        *(data, str(budget or "default")),
+        *(f"{100 * own.micro_f1:.1f}" for own in scores),
+        *(f"{result.seconds[stage]:.0f}" if stage in result.seconds else "" for stage in STAGES),
+    ]
 
 
-def pool_without(test_texts: list[str], source: str) -> Iterator[str]:
-    barred = fingerprint(test_texts)
+def pool(source: str, barred: list[str], one_in: int = 1) -> Iterator[str]:
+    barred_prints = fingerprint(barred)
     for texts in stream_texts(source, ReadOptions()):
-        yield from compress(texts, ~np.isin(fingerprint(texts), barred))
+        prints = fingerprint(texts)
+        yield from compress(texts, ~np.isin(prints, barred_prints) & (prints % one_in == 0))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("data", nargs="+", help="dataset names")
-    parser.add_argument("--unlabelled", metavar="FILE")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--backend", default="jax")
-    parser.add_argument("--results", type=Path, default=Path("benchmarks/results/distillation"))
+    add = parser.add_argument
+    add("data", nargs="+", help="dataset names")
+    add("--unlabelled", metavar="FILE", required=True)
+    add("--budgets", type=int, nargs="+", default=[None])
+    add("--teacher", default=keras_lfm.Distillation.teacher)
+    add("--student-epochs", type=int)
+    add("--settings", type=json.loads, default={}, help='as JSON: {"learning_rate": 0.001}')
+    add("--keep-labels", action="store_true", help="quicker, but the times are then too low")
+    add("--seed", type=int, default=0)
+    add("--backend", default="jax")
+    add("--results", type=Path, default=Path("benchmarks/results/distillation"))
     args = parser.parse_args()
     select_backend(args.backend)
-    print("| data | teacher | student | student's calibration error |\n|---|---|---|---|")
+    header = [*COLUMNS, *(f"{stage}, s" for stage in STAGES)]
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for data in args.data:
-        print(measure(data, args), flush=True)
+        for budget in args.budgets:
+            print(f"| {' | '.join(measure(data, budget, args))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def export_teacher(teacher_folder: Path, folder: Path, texts: Sequence[str]) -> 
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
 
-    from keras_lfm.training.distillation.teacher import Teacher
+    from keras_lfm.workflows.distill.teacher import Teacher
 
     teacher = Teacher.open(teacher_folder)
     teacher.network.encoder.set_attn_implementation("eager")

@@ -22,15 +22,16 @@ if TYPE_CHECKING:
     from keras_lfm import layers
     from keras_lfm.classifier import AspectClassifier, load
     from keras_lfm.data import Examples, read_examples
-    from keras_lfm.distiller import Distilled, distill
     from keras_lfm.evidence import Evidence, Explanation, Phrase
     from keras_lfm.layers.aspect_f1 import AspectF1
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
-    from keras_lfm.search import SearchSpace
-    from keras_lfm.search.hypermodel import AspectHyperModel
+    from keras_lfm.search import SearchPlan, SearchSpace
     from keras_lfm.settings import ModelSettings, Settings
-    from keras_lfm.training.distillation.plan import Distillation
+    from keras_lfm.workflows.distill import Distilled, distill
+    from keras_lfm.workflows.distill.plan import Distillation
+    from keras_lfm.workflows.tune import Tuned, tune
+    from keras_lfm.workflows.tune.trials import AspectHyperModel
 
 __all__ = [
     "CLASSES",
@@ -50,9 +51,11 @@ __all__ = [
     "ModelSettings",
     "Phrase",
     "Scores",
+    "SearchPlan",
     "SearchSpace",
     "Settings",
     "SettingsError",
+    "Tuned",
     "__version__",
     "build_model",
     "chunk_weights_model",
@@ -60,14 +63,15 @@ __all__ = [
     "layers",
     "load",
     "read_examples",
+    "tune",
 ]
 
 _MODULE_OF = {
     "AspectClassifier": "classifier",
     "load": "classifier",
-    "distill": "distiller",
-    "Distilled": "distiller",
-    "Distillation": "training.distillation.plan",
+    "distill": "workflows.distill",
+    "Distilled": "workflows.distill",
+    "Distillation": "workflows.distill.plan",
     "Examples": "data",
     "read_examples": "data",
     "Evidence": "evidence",
@@ -77,8 +81,11 @@ _MODULE_OF = {
     "Scores": "metrics",
     "build_model": "models",
     "chunk_weights_model": "models",
+    "SearchPlan": "search",
     "SearchSpace": "search",
-    "AspectHyperModel": "search.hypermodel",
+    "tune": "workflows.tune",
+    "Tuned": "workflows.tune",
+    "AspectHyperModel": "workflows.tune.trials",
     "ModelSettings": "settings",
     "Settings": "settings",
 }

@@ -36,8 +36,8 @@ COLUMNS = (
 
 def measure(experiment: Experiment) -> dict[str, Any]:
     from keras_lfm.models.inference import predict_ids
-    from keras_lfm.search.runner import count_trained, free_memory
     from keras_lfm.training.fit import fit_network, new_network
+    from keras_lfm.workflows.tune.trials import count_trained, free_memory
 
     free_memory()
     corpus = corpus_of(experiment.dataset, experiment.seed)

@@ -4,21 +4,20 @@ import argparse
 import json
 import re
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING, Any
+from statistics import fmean
+from typing import Any
 
 from keras_lfm.cli import settings_options, training_options
 from keras_lfm.cli.score_table import print_scores
-from keras_lfm.extras import require
-from keras_lfm.messages import logger
-from keras_lfm.search.plan import METHODS, USUAL_TRIALS, SearchPlan
-from keras_lfm.search.roles import is_worker
-from keras_lfm.search.space import MOST_VALUES, ON_REQUEST, SearchSpace
-from keras_lfm.storage.folder import save_folder
-from keras_lfm.storage.replace import check_target
-from keras_lfm.training.corpus import prepare_corpus
-
-if TYPE_CHECKING:
-    from keras_lfm.search.results import Results
+from keras_lfm.workflows.tune import Tuned, tune
+from keras_lfm.workflows.tune.plan import (
+    METHODS,
+    MOST_VALUES,
+    ON_REQUEST,
+    USUAL_TRIALS,
+    SearchPlan,
+    SearchSpace,
+)
 
 _SEARCHED = ("num_kernels", "num_chunks")
 
@@ -43,44 +42,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     base = settings_options.read(args, without=_SEARCHED)
     space, plan = SearchSpace(**_given(SearchSpace, args)), SearchPlan(**_given(SearchPlan, args))
-    space.chunks_by_kernels(base)
-    folder = args.out.expanduser()
-    if not is_worker():
-        check_target(folder)
-        if plan.method == "bayesian":
-            require("sklearn", extra="bayesian")
-    corpus = prepare_corpus(*training_options.read(args), base)
+    examples, validation = training_options.read(args)
     training_options.select_devices(args)
-
-    from keras_lfm.search.runner import Runner
-    from keras_lfm.search.tuner import search, work
-    from keras_lfm.training.fit import fit_corpus
-
-    runner = Runner(corpus, base, space)
-    if is_worker():
-        work(runner, plan)
+    tuned = tune(examples, args.out, validation=validation, space=space, plan=plan, settings=base)
+    if tuned is None:
         return
-    results = search(runner, plan, folder.resolve().with_name(folder.resolve().name + ".search"))
-    trained = fit_corpus(corpus, results.best)
-    save_folder(trained, folder)
-    results.write(folder)
-    logger.info("Saved the classifier, its trials and its settings in %s", folder)
-    scores = trained.metadata.validation_scores
+    scores = tuned.classifier.validation_scores
     if args.json:
-        found = {"settings": asdict(results.best), "trials": results.rows()}
+        found = {"settings": asdict(tuned.classifier.settings), "trials": tuned.trials}
         print(json.dumps({**asdict(scores), **found}))
     else:
-        _print_finalists(results, space)
+        _print_finalists(tuned, (*_SEARCHED, *space.also))
         print_scores(scores, "Validation", as_json=False)
 
 
-def _print_finalists(results: "Results", space: SearchSpace) -> None:
-    print(f"Finalists of {len(results.trials)} trials, by mean validation micro-F1:")
-    for settings in sorted(results.finalists, key=results.mean_score, reverse=True):
-        values = [f"{name}={getattr(settings, name)}" for name in (*_SEARCHED, *space.also)]
-        seeds = ", ".join(f"{100 * run.score:.1f}" for run in results.finalists[settings])
-        note = " (the defaults)" if settings == results.default else ""
-        print(f"  {100 * results.mean_score(settings):.1f} ({seeds})  {' '.join(values)}{note}")
+def _print_finalists(tuned: Tuned, searched: tuple[str, ...]) -> None:
+    print("Finalists, by mean validation micro-F1:")
+    for settings, scores in sorted(tuned.finalists.items(), key=lambda item: -fmean(item[1])):
+        values = " ".join(f"{name}={getattr(settings, name)}" for name in searched)
+        seeds = ", ".join(f"{100 * score:.1f}" for score in scores)
+        note = " (the defaults)" if settings == next(iter(tuned.finalists)) else ""
+        print(f"  {100 * fmean(scores):.1f} ({seeds})  {values}{note}")
     print()
 
 

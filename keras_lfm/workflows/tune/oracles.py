@@ -6,17 +6,17 @@ new oracle from the same seed, which proposes the same trials and gets their sco
 
 import math
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import islice
 from typing import Any
 
 import keras_tuner
-import numpy as np
 from keras_tuner import oracles
+from keras_tuner.engine.hyperparameters import Choice
 
-from keras_lfm.search.journal import Journal, Run
-from keras_lfm.search.plan import SearchPlan
-from keras_lfm.search.runner import Runner
 from keras_lfm.settings import Settings
+from keras_lfm.workflows.tune.journal import Journal, Run
+from keras_lfm.workflows.tune.plan import SearchPlan
+from keras_lfm.workflows.tune.trials import Runner
 
 OBJECTIVE = keras_tuner.Objective("score", "max")
 
@@ -24,6 +24,7 @@ _RANDOM_TRIALS_FIRST = 6
 # The variance of one seed's score, as a share of that of all scores. KerasTuner assumes none.
 _NOISE = 0.3
 _CANDIDATES = 50
+_MOST_DRAWS = 2000
 
 
 class _Journaled(keras_tuner.Oracle):
@@ -39,8 +40,6 @@ class _Journaled(keras_tuner.Oracle):
         self._journal = journal
         self._settings_for = settings_for
         self.verbose = 0
-        # After its usual 20 repeated draws it would give up with values still untried.
-        self._max_collisions = 2000
 
     def create_trial(self, tuner_id: str) -> Any:
         while True:
@@ -59,7 +58,11 @@ class _Journaled(keras_tuner.Oracle):
         seconds = sum(run.seconds for run in trials)
         if self._plan.is_spent(len(trials) + len(self.ongoing_trials), seconds):
             return {"status": "STOPPED"}
-        return super().populate_space(trial_id)
+        # KerasTuner gives up after 20 repeated draws, with values still untried.
+        for _ in range(_MOST_DRAWS // 20):
+            if (answer := super().populate_space(trial_id))["status"] != "STOPPED":
+                break
+        return answer
 
     def end_trial(self, trial: Any) -> None:
         ours = self.trials[trial.trial_id]
@@ -81,6 +84,7 @@ class _Hyperband(_Journaled, oracles.HyperbandOracle):
 
     def _get_size(self, bracket_num: int, round_num: int) -> int:
         # With too few values to fill its first round, it would stop without promoting any.
+        # No public argument sets the size of a round.
         most = math.ceil(self._combinations / self.factor**round_num)
         return min(super()._get_size(bracket_num, round_num), most)
 
@@ -88,18 +92,25 @@ class _Hyperband(_Journaled, oracles.HyperbandOracle):
 class _Bayesian(_Journaled, oracles.BayesianOptimizationOracle):
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         answer = super().populate_space(trial_id)
-        if answer["status"] != "RUNNING" or not self._duplicate(answer["values"]):
+        tried = [trial.hyperparameters.values for trial in self.trials.values()]
+        if answer["status"] != "RUNNING" or answer["values"] not in tried:
             return answer
         # Among few values it would propose its favourite for ever.
-        draws = takewhile(bool, (self._random_values() for _ in range(_CANDIDATES)))
-        values = max(draws, key=self._promise, default=None)
+        seed = self.seed + len(tried) * _MOST_DRAWS
+        dice = oracles.RandomSearchOracle(OBJECTIVE, seed=seed, hyperparameters=self.get_space())
+        draws = (dice.populate_space(trial_id)["values"] for _ in range(_MOST_DRAWS))
+        untried = islice((values for values in draws if values not in tried), _CANDIDATES)
+        values = max(untried, key=self._upper_bound, default=None)
         return {"status": "RUNNING" if values else "STOPPED", "values": values}
 
-    def _promise(self, values: dict[str, Any]) -> float:
-        """The upper confidence bound. KerasTuner's Gaussian process predicts minus the score."""
-        space = self._nonfixed_space()
-        point = [entry.value_to_prob(values.get(entry.name, entry.default)) for entry in space]
-        mean, deviation = self.gpr.predict(np.array([point]), return_std=True)
+    def _upper_bound(self, values: dict[str, Any]) -> float:
+        """Estimate the best that `values` may score. The Gaussian process predicts minus that."""
+        point = [
+            entry.value_to_prob(values.get(entry.name, entry.default))
+            for entry in self.hyperparameters.space
+            if isinstance(entry, Choice)
+        ]
+        mean, deviation = self.gpr.predict([point], return_std=True)
         return float(self.beta * deviation[0] - mean[0])
 
 

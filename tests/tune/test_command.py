@@ -41,6 +41,13 @@ def test_tune_ends_with_the_classifier_that_train_makes_of_its_settings(capsys):
     assert printed["micro_f1"] == pytest.approx(max(float(row["score"]) for row in rows), abs=1e-5)
     assert sum(path.stat().st_size for path in Path("model.search").iterdir()) < 5000
 
+    # The same search in Python finds its trials done.
+    space = keras_lfm.SearchSpace(num_kernels=[4])
+    settings = keras_lfm.Settings(**TINY)
+    result = keras_lfm.tune("sheet.csv", space=space, settings=settings, num_chunks=[5, 6], seeds=1)
+    assert result.trials == printed["trials"]
+    assert vars(result.classifier.settings) == printed["settings"]
+
     assert main(["train", "sheet.csv", "--out=again", "--settings=model/best-settings.json"]) == 0
     tuned, again = (keras_lfm.load(name).predict_proba(["tasty"]) for name in ("model", "again"))
     assert_array_equal(tuned, again)

@@ -2,22 +2,20 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from keras_lfm.errors import ModelError, SettingsError
-from keras_lfm.locks import take_lock
+from keras_lfm.files.atomic import take_lock, writing_file
 from keras_lfm.messages import logger
-from keras_lfm.search.space import SearchSpace
 from keras_lfm.settings import Settings
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.version import __version__
+from keras_lfm.workflows.tune.plan import SearchSpace
 
-FILE_NAME = "runs.jsonl"
-_START_AFRESH = "Choose another --out, or delete that folder to start afresh."
+_START_AFRESH = "Save the model elsewhere, or delete that folder to start afresh."
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Run:
 
 
 def identify(corpus: Corpus, base: Settings, space: SearchSpace, method: str) -> dict[str, str]:
-    """A hash of each thing that two searches must share if their runs are to be compared."""
+    """Hash each thing that two searches must share if their runs are to be compared."""
     parts = (corpus.train, corpus.validation)
     vectors = corpus.vocabulary.vectors
     facts = {
@@ -58,29 +56,22 @@ class Journal:
     """A file with the search's identity on its first line, and then a line for each run."""
 
     def __init__(self, path: Path, identity: Mapping[str, str]) -> None:
-        self._path = path
+        self._path, self._identity = path, identity
         self.runs: dict[Settings, Run] = {}
-        content = path.read_bytes() if path.exists() else b""
-        header, _, rest = content.partition(b"\n")
-        if not rest.strip():
-            path.write_text(json.dumps(identity) + "\n", encoding="utf-8")
-            return
-        self._check(header, identity)
-        for line in rest.splitlines():
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        if lines[1:]:
+            self._check(lines[0], identity)
+        for line in lines[1:]:
             self._read(line)
-        if not content.endswith(b"\n"):
-            self._append("")
+        self._write()
 
     @property
     def trials(self) -> list[Run]:
         return [run for run in self.runs.values() if run.is_trial]
 
     def add(self, run: Run) -> None:
-        self._append(json.dumps(asdict(run)))
         self.runs[run.settings] = run
-        self._announce(run)
-
-    def _announce(self, run: Run) -> None:
+        self._write()
         first = next(iter(self.runs))
         values = {
             name: value
@@ -94,10 +85,10 @@ class Journal:
             ", ".join(f"{name}={value}" for name, value in values.items()),
         )
 
-    def _append(self, line: str) -> None:
-        with self._path.open("a", encoding="utf-8") as file:
-            print(line, file=file, flush=True)
-            os.fsync(file.fileno())
+    def _write(self) -> None:
+        rows = [self._identity, *map(asdict, self.runs.values())]
+        with writing_file(self._path, draft=self._path.with_suffix(".partial")) as file:
+            file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
 
     def _check(self, header: bytes, identity: Mapping[str, str]) -> None:
         try:
@@ -131,18 +122,18 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path, identity: Mapping[str, str]) -> Iterator[Journal]:
-    """The journal in `folder`, which no other process can open meanwhile."""
+    """Open the journal in `folder`, and keep other processes out of it meanwhile."""
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(take_lock(folder / "lock"))
-            journal = Journal(folder / FILE_NAME, identity)
+            journal = Journal(folder / "runs.jsonl", identity)
         except TimeoutError as error:
             raise SettingsError(
-                f"Another search is running in {folder}. Wait for it, or choose another --out."
+                f"Another search is running in {folder}. Wait for it, or save the model elsewhere."
             ) from error
         except OSError as error:
             raise ModelError(
-                f"Cannot keep the search in {folder}: {error}. Choose another --out."
+                f"Cannot keep the search in {folder}: {error}. Save the model elsewhere."
             ) from error
         yield journal

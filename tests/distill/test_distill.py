@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +12,12 @@ import keras_lfm
 from keras_lfm import DataError, Distillation, Examples, ModelError, Settings, SettingsError
 from keras_lfm.cli.main import main
 from keras_lfm.training.corpus import prepare_corpus
-from keras_lfm.training.distillation import labelling, student
-from keras_lfm.training.distillation.workspace import holding
 from keras_lfm.training.fit import run_epochs
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.targets import as_targets
+from keras_lfm.workflows.distill import student
+from keras_lfm.workflows.distill.cache import holding, label_once
+from keras_lfm.workflows.distill.plan import STUDENT_DEFAULTS
 from tests.tiny import TINY, tiny_examples
 
 SETTINGS = Settings(**TINY, learning_rate=0.02, batch_size=16)
@@ -72,7 +74,7 @@ def test_the_command_saves_a_student_that_has_learned_and_needs_no_teacher(
 
 
 def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(plan, tmp_path, monkeypatch):
-    monkeypatch.setattr(labelling, "_SHARD", 30)
+    monkeypatch.setattr("keras_lfm.workflows.distill.cache._SHARD", 30)
     advance, steps, stops = Meter.advance, [], {}
 
     def count(meter, amount=1):
@@ -122,7 +124,7 @@ def test_a_stopped_student_goes_on_to_the_same_weights(tmp_path, monkeypatch):
 def test_a_damaged_file_in_the_cache_is_named(tmp_path):
     (tmp_path / "shard-1.npz").write_bytes(b"PK\x03\x04 cut short")
     with pytest.raises(ModelError, match=r"shard-1\.npz .* Delete it"):
-        labelling.label(["soup"], None, tmp_path, verbose=False)
+        label_once(["soup"], None, tmp_path, verbose=False)
 
 
 def test_labels_from_elsewhere_teach_without_a_transformer(tmp_path, monkeypatch):
@@ -137,12 +139,12 @@ def test_labels_from_elsewhere_teach_without_a_transformer(tmp_path, monkeypatch
 
 
 def test_changed_labels_are_not_answered_from_the_cache(plan, tmp_path):
-    from keras_lfm.training.distillation.teaching import Teaching
+    from keras_lfm.workflows.distill.fine_tuning import CachedTeacher
 
     plan, train = replace(plan, teacher_epochs=1), EXAMPLES.select(range(8))
     flipped = replace(train, labels=train.labels[::-1])
     folders = [
-        Teaching(examples, own, 0, tmp_path, verbose=False).folder
+        CachedTeacher(examples, own, 0, tmp_path, verbose=False).folder
         for examples, own in [(train, plan), (train, replace(plan, budget=5)), (flipped, plan)]
     ]
     assert folders[0] == folders[1] != folders[2]
@@ -154,13 +156,50 @@ def test_the_student_keeps_the_settings_that_the_user_chose():
     assert settings.batch_size > Settings.batch_size
 
 
+def test_a_flag_holds_for_the_student_even_at_the_default_of_train(tmp_path):
+    (tmp_path / "settings.json").write_text(json.dumps({**TINY, "dropout": Settings.dropout}))
+    given = replace(EXAMPLES.select(range(9)), texts=POOL[:9])
+    command = [
+        *("distill", write_csv(tmp_path / "data.csv", EXAMPLES.select(range(40)))),
+        *("--teacher-labels", write_csv(tmp_path / "given.csv", given), "--student-epochs", "1"),
+        *("--settings", str(tmp_path / "settings.json"), "--out", str(tmp_path / "model")),
+    ]
+    assert main([*command, "--batch-size", str(Settings.batch_size)]) == 0
+    settings = keras_lfm.load(tmp_path / "model").settings
+    assert (settings.dropout, settings.batch_size) == (Settings.dropout, Settings.batch_size)
+    assert settings.weight_decay == STUDENT_DEFAULTS["weight_decay"] != Settings.weight_decay
+
+
+def test_any_object_with_predict_proba_teaches(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+
+    def predict_proba(texts):
+        return np.eye(4)[[[3 * ("today" in text), 1, 0] for text in texts]]
+
+    # Another order and spelling of the aspects, and a verdict that no true label suggests.
+    teacher = SimpleNamespace(aspects=["Service", "price", "FOOD"], predict_proba=predict_proba)
+    pool = [f"we came {word} {n}" for n in range(60) for word in ("today", "on foot")]
+    result = distill(tmp_path, None, pool, teacher=teacher, budget=150, student_epochs=6)
+    assert result.classifier.predict(pool[:2]) == [{"service": "neutral"}, {}]
+    assert result.teacher.micro_f1 == 0
+    assert {*result.seconds} == {"plain", "teacher", "choosing", "labelling", "student"}
+
+    for fault, message in [
+        ({"aspects": ["food", "staff", "price"]}, "aspects lack 'service'"),
+        ({"aspects": ["food", "service"]}, r"the shape \(\d+, 2, 4\).* Received: \(\d+, 3, 4\)"),
+        ({"predict_proba": lambda texts: 5 * predict_proba(texts)}, "take their softmax"),
+    ]:
+        with pytest.raises(SettingsError, match=message):
+            distill(tmp_path, None, pool, teacher=SimpleNamespace(**vars(teacher) | fault))
+
+
 def test_a_student_with_few_texts_gets_more_epochs():
     epochs = [student.student_settings(Settings(), None, n).epochs for n in (60_000, 6400, 10)]
     assert epochs == [4, 12, 40]
 
 
 def test_a_teacher_reads_a_long_text_to_its_end(encoder):
-    from keras_lfm.training.distillation.teacher import Teacher
+    from keras_lfm.workflows.distill.teacher import Teacher
 
     teacher = Teacher.untrained(str(encoder), ("food",))
     long = "the soup was " * 40
@@ -179,6 +218,8 @@ def test_a_teacher_reads_a_long_text_to_its_end(encoder):
         ({"teacher_labels": EXAMPLES}, DataError, "no text that lacks true labels"),
         ({"teacher_labels": Examples(["a"], ("price",), [[1]])}, DataError, "same aspect names"),
         ({"plan": {"budget": 5}}, SettingsError, "keras_lfm.Distillation"),
+        ({"teacher": len}, SettingsError, "an object with predict_proba"),
+        ({"dropuot": 0.1}, SettingsError, "Did you mean dropout"),
     ],
 )
 def test_bad_input_is_refused_before_any_training(arguments, error, message, tmp_path):
@@ -201,7 +242,7 @@ def test_an_incomplete_teacher_is_refused(lost, plan, tmp_path):
 def test_a_teacher_whose_parts_do_not_fit_is_refused(change, message, encoder, tmp_path):
     import transformers
 
-    from keras_lfm.training.distillation.encoders import read_encoder
+    from keras_lfm.workflows.distill.teacher import read_encoder
 
     folder = shutil.copytree(encoder, tmp_path / "encoder")
     transformers.AutoConfig.from_pretrained(folder, **change).save_pretrained(folder)

@@ -1,6 +1,8 @@
-"""Training the teacher on the labelled texts, resumably."""
+"""Fine-tuning the teacher on the labelled texts, once and resumably."""
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,16 @@ import transformers
 
 from keras_lfm.data.examples import Examples
 from keras_lfm.errors import SettingsError
+from keras_lfm.files.atomic import writing_folder
 from keras_lfm.messages import logger
-from keras_lfm.training.distillation.plan import Distillation
-from keras_lfm.training.distillation.teacher import Teacher
-from keras_lfm.training.distillation.workspace import reading, writing
+from keras_lfm.text import hub
+from keras_lfm.text.sources import is_english
 from keras_lfm.training.meter import Meter
-from keras_lfm.training.targets import as_targets
+from keras_lfm.training.targets import Targets, as_targets
+from keras_lfm.version import __version__
+from keras_lfm.workflows.distill.cache import cannot_write, label_once, reading, stage_name, writing
+from keras_lfm.workflows.distill.plan import ENGLISH_TEACHER, MULTILINGUAL_TEACHER, Distillation
+from keras_lfm.workflows.distill.teacher import Teacher
 
 _BATCH_SIZE = 16
 _HEAD_RATE = 1e-3
@@ -23,13 +29,57 @@ _WARMUP_SHARE = 0.1
 _USUAL_EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 5, 20, 800
 
 
+class CachedTeacher:
+    """A teacher in the cache: fine-tuned if it is not there, and opened only for a new text."""
+
+    def __init__(
+        self, train: Examples, plan: Distillation, seed: int, cache: Path, *, verbose: bool
+    ) -> None:
+        source = str(plan.teacher)
+        if source == "auto":
+            source = ENGLISH_TEACHER if is_english(train.texts) else MULTILINGUAL_TEACHER
+        self._precision, self._verbose = plan.teacher_precision, verbose
+        self.folder = cache / stage_name(
+            "teacher",
+            __version__,
+            (train.texts, train.aspects, train.labels.tolist()),
+            (source, hub.REVISIONS.get(source), _file_stamps(source)),
+            (plan.teacher_epochs, plan.teacher_learning_rate, plan.teacher_precision, seed),
+        )
+        if self.folder.exists():
+            logger.info("Teacher: %s, already fine-tuned in %s.", source, self.folder)
+            return
+        logger.info("Teacher: fine-tuning %s.", source)
+        checkpoint = self.folder.with_suffix(".pt")
+        teacher = fine_tune(source, train, plan, seed, checkpoint, verbose=verbose)
+        try:
+            with writing_folder(self.folder) as draft:
+                teacher.save(draft)
+        # safetensors reports a full disk as an error of its own.
+        except Exception as error:
+            raise cannot_write(self.folder, error) from error
+        checkpoint.unlink()
+
+    def predict_proba(self, texts: Sequence[str]) -> Targets:
+        def predict(new: Sequence[str]) -> Targets:
+            return self._teacher.predict_proba(new)
+
+        return label_once(texts, predict, self.folder / "labels", verbose=self._verbose)
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        with reading(self.folder):
+            teacher = Teacher.open(self.folder)
+        return teacher.on_best_device(self._precision)
+
+
 def fine_tune(
-    train: Examples, plan: Distillation, seed: int, checkpoint: Path, *, verbose: bool
+    source: str, train: Examples, plan: Distillation, seed: int, checkpoint: Path, *, verbose: bool
 ) -> Teacher:
-    """A trained teacher. `checkpoint` is written after each epoch, and is where it goes on from."""
+    """Train a teacher, going on from `checkpoint`, which is written after each epoch."""
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        teacher = Teacher.untrained(plan.teacher, train.aspects).on_best_device()
+        teacher = Teacher.untrained(source, train.aspects).on_best_device(plan.teacher_precision)
         sequences = _first_windows(teacher, train)
         targets = torch.from_numpy(as_targets(train.labels)).to(teacher.device)
         steps = math.ceil(len(train) / _BATCH_SIZE)
@@ -59,19 +109,26 @@ def fine_tune(
                     _step(-(targets[batch] * logits.log_softmax(-1)).sum(-1).mean(), optimizer)
                     schedule.step()
                     meter.advance()
-                with writing(checkpoint) as path:
-                    torch.save({name: part.state_dict() for name, part in parts.items()}, path)
+                with writing(checkpoint) as file:
+                    torch.save({name: part.state_dict() for name, part in parts.items()}, file)
     return teacher
 
 
 def _usual_epochs(steps_per_epoch: int) -> int:
-    """Few texts make short epochs, so they get more of them."""
+    # Few texts make short epochs, so they get more of them.
     return min(max(round(_LEAST_STEPS / steps_per_epoch), _USUAL_EPOCHS), _MOST_EPOCHS)
 
 
 def usual_learning_rate(width: int, depth: int) -> float:
-    """1.5e-4 for a six-layer MiniLM, 4e-5 for a base-sized BERT and 2e-5 for a large one."""
+    """Scale the rate to the size: 1.5e-4 for a six-layer MiniLM, 2e-5 for a large BERT."""
     return float(1.5e-4 * min((384 / width) ** 1.5 * (6 / depth) ** 0.5, 10))
+
+
+def _file_stamps(source: str) -> list[tuple[str, int, int]]:
+    """List the names, sizes and times of a folder's files. A name on the hub has none."""
+    folder = Path(source).expanduser()
+    files = sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def _first_windows(teacher: Teacher, train: Examples) -> list[list[int]]:
@@ -101,7 +158,7 @@ def _optimizer(teacher: Teacher, rate: float | None) -> torch.optim.Optimizer:
 
 
 def _shuffled_batches(sequences: list[list[int]], rng: np.random.Generator) -> list[list[int]]:
-    """Texts of roughly one length go together, with other neighbours in each epoch."""
+    """Batch texts of roughly one length together, with other neighbours in each epoch."""
     lengths = np.array([len(ids) for ids in sequences])
     order = np.argsort((lengths + 1) * rng.uniform(1, 1.25, len(lengths)))
     starts = rng.permutation(range(0, len(order), _BATCH_SIZE))

@@ -7,10 +7,9 @@ from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.text.tokenizer import WordSplitter
 from keras_lfm.text.vocabulary import pretrained_vocabulary
 from keras_lfm.training.corpus import prepare_corpus
-from keras_lfm.training.distillation import lessons
-from keras_lfm.training.distillation.augmentation import augment
-from keras_lfm.training.distillation.pool import prefer_rare_opinions, sample_pool
 from keras_lfm.training.targets import as_targets
+from keras_lfm.workflows.distill import lessons
+from keras_lfm.workflows.distill.lessons import augment, prefer_rare_opinions, sample_pool
 from tests.tiny import TINY, tiny_examples
 
 CORPUS = prepare_corpus(tiny_examples(), None, Settings(**TINY))

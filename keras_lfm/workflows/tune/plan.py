@@ -1,18 +1,21 @@
-"""Which settings a search may try."""
+"""A search's terms: which settings it may try, for how long, and this process's part in it."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from keras_lfm import options
-from keras_lfm.checks import check_choice, check_integer
+from keras_lfm.checks import check_choice, check_integer, check_number
 from keras_lfm.errors import SettingsError
 from keras_lfm.settings import Settings
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
 
+METHODS = ("random", "hyperband", "bayesian")
+USUAL_TRIALS = 20
 ON_REQUEST: dict[str, tuple[Any, ...]] = {
     "relation": options.RELATIONS,
     "num_blocks": (1, 2, 3),
@@ -21,10 +24,12 @@ ON_REQUEST: dict[str, tuple[Any, ...]] = {
 }
 MOST_VALUES = 200
 
+_VARIABLES = ("KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT", "KERASTUNER_TUNER_ID")
+
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSpace:
-    """The values to try. Only pairs in which C divides 3 Kn are ever proposed.
+    """The values that a search tries. Only pairs in which C divides 3 Kn are proposed.
 
     Attributes:
         num_kernels: Values of Kn.
@@ -52,7 +57,7 @@ class SearchSpace:
         object.__setattr__(self, "also", tuple(name for name in ON_REQUEST if name in also))
 
     def chunks_by_kernels(self, base: Settings) -> dict[int, tuple[int, ...]]:
-        """For each Kn, the values of C that go with it. A Kn without any is left out."""
+        """Map each Kn to the values of C that go with it. A Kn without any is left out."""
         if base.variant not in options.CHUNKED_VARIANTS:
             counts = self.num_chunks if base.variant == "independent_view" else [base.num_chunks]
             return dict.fromkeys(self.num_kernels, tuple(counts))
@@ -69,12 +74,12 @@ class SearchSpace:
         return valid
 
     def count(self, base: Settings) -> int:
-        """How many different trials there can be."""
+        """Count the different trials that there can be."""
         pairs = sum(map(len, self.chunks_by_kernels(base).values()))
         return pairs * math.prod(len(ON_REQUEST[name]) for name in self.also)
 
     def draw(self, hp: "HyperParameters", base: Settings) -> Settings:
-        """`base` with the values that `hp` holds. A new `hp` is told of this space on the way."""
+        """Return `base` with the values in `hp`, and declare this space to a new `hp`."""
 
         def choose(name: str, values: Sequence[Any], usual: Any, **condition: Any) -> Any:
             default = usual if usual in values else None
@@ -98,3 +103,57 @@ class SearchSpace:
             }[kernels]
         others = {name: choose(name, ON_REQUEST[name], getattr(base, name)) for name in self.also}
         return replace(base, num_kernels=kernels, num_chunks=chunks, **others)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchPlan:
+    """A search's method and budget. The default settings are the first trial, and count in it.
+
+    Attributes:
+        method: random, hyperband or bayesian.
+        trials: The most trials.
+        minutes: No trial starts once the finished ones have taken this long in all.
+        finalists: How many of the best trials are rerun, beside the default settings.
+        seeds: On how many seeds, the first included, the finalists are compared.
+    """
+
+    method: str = "random"
+    trials: int | None = None
+    minutes: float | None = None
+    finalists: int = 3
+    seeds: int = 3
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        check_integer("finalists", self.finalists)
+        check_integer("seeds", self.seeds)
+        if self.trials is not None:
+            check_integer("trials", self.trials)
+        if self.minutes is not None:
+            check_number("minutes", self.minutes, allow_zero=False)
+
+    def is_spent(self, trials: int, seconds: float) -> bool:
+        # Hyperband's schedule ends by itself, and its last rounds are the point of it.
+        has_an_end = self.minutes is not None or self.method == "hyperband"
+        most_trials = self.trials or (math.inf if has_an_end else USUAL_TRIALS)
+        return trials >= most_trials or seconds >= 60 * (self.minutes or math.inf)
+
+
+def chief_address() -> str | None:
+    """Return where KerasTuner's chief listens, or `None` if this process searches alone."""
+    if _VARIABLES[0] not in os.environ:
+        return None
+    if missing := [name for name in _VARIABLES if not os.environ.get(name)]:
+        raise SettingsError(f"A search with workers needs {' and '.join(missing)} to be set too.")
+    host, port = (os.environ[name] for name in _VARIABLES[:2])
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise SettingsError(f"{_VARIABLES[1]} must be from 1 to 65535. Received: {port!r}")
+    return f"{host}:{port}"
+
+
+def is_chief() -> bool:
+    return chief_address() is not None and "chief" in os.environ[_VARIABLES[2]]
+
+
+def is_worker() -> bool:
+    return chief_address() is not None and not is_chief()

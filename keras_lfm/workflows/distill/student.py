@@ -1,9 +1,10 @@
 """Training our model on the teacher's probabilities and on the true labels, resumably."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,41 +13,32 @@ from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import Corpus
-from keras_lfm.training.distillation.workspace import reading, writing
 from keras_lfm.training.fit import finish, gather, new_network, run_epochs
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.progress import ReportProgress
 from keras_lfm.training.schedule import enough_epochs, one_cycle_optimizer
 from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.training.validation import take_checkpoint
+from keras_lfm.workflows.distill.cache import reading, writing
+from keras_lfm.workflows.distill.plan import STUDENT_DEFAULTS
 
-# With so many texts there is little to overfit, and what guards against that only slows learning.
-_RECIPE = {
-    "embedding_dropout": 0.0,
-    "dropout": 0.1,
-    "batch_size": 128,
-    "learning_rate": 4e-3,
-    "weight_decay": 0.3,
-}
 _TRUE_PER_TAUGHT = 0.1
 _USUAL_EPOCHS = 4
 
 
-def student_settings(settings: Settings, epochs: int | None, texts: int) -> Settings:
-    """`settings`, with the student's own defaults wherever it has `train`'s."""
+def student_settings(
+    settings: Settings, epochs: int | None, texts: int, keep: Collection[str] = ()
+) -> Settings:
+    """Put the student's defaults in place of `train`'s, except for the names in `keep`."""
     usual = Settings()
-    own = {
+    own: dict[str, Any] = {
         name: value
-        for name, value in _RECIPE.items()
-        if getattr(settings, name) == getattr(usual, name)
+        for name, value in STUDENT_DEFAULTS.items()
+        if name not in keep and getattr(settings, name) == getattr(usual, name)
     }
-    settings = Settings.from_mapping({**vars(settings), **own})
+    settings = replace(settings, **own)
     steps = math.ceil(texts / settings.batch_size)
     return replace(settings, epochs=epochs or enough_epochs(steps, _USUAL_EPOCHS))
-
-
-def recipe(settings: Settings) -> str:
-    return ", ".join(f"{name} {getattr(settings, name)}" for name in _RECIPE)
 
 
 def fit_student(
@@ -58,7 +50,7 @@ def fit_student(
     *,
     verbose: bool,
 ) -> Trained:
-    """A trained student. `checkpoint` is written after each epoch, and is where it goes on from."""
+    """Train a student, going on from `checkpoint`, which is written after each epoch."""
     repeats = max(round(_TRUE_PER_TAUGHT * len(texts) / len(corpus.train)), 1)
     sequences = corpus.vocabulary.tokenizer.encode(texts) + corpus.train_ids * repeats
     targets = np.concatenate([targets, *[as_targets(corpus.train.labels)] * repeats])
@@ -81,7 +73,7 @@ def fit_student(
         for epoch in range(done // steps, epochs):
             progress = ReportProgress(meter, epochs)
             run_epochs(model, batches(epoch), range(epoch, epoch + 1), [progress])
-            with writing(checkpoint) as path:
-                np.savez(path, *(variable.numpy() for variable in state))
+            with writing(checkpoint) as file:
+                np.savez(file, *(variable.numpy() for variable in state))
     last = take_checkpoint(model, corpus.validation, corpus.validation_ids, epochs)
     return gather(model, corpus, settings, finish(model, corpus, settings, last))

@@ -12,12 +12,11 @@ import keras_tuner
 
 from keras_lfm.errors import Error, SettingsError
 from keras_lfm.messages import logger
-from keras_lfm.search.journal import Journal, identify, open_journal
-from keras_lfm.search.oracles import OBJECTIVE, new_oracle
-from keras_lfm.search.plan import SearchPlan
-from keras_lfm.search.results import Results
-from keras_lfm.search.roles import chief_address, is_chief, is_worker
-from keras_lfm.search.runner import Runner
+from keras_lfm.workflows.tune.journal import Journal, identify, open_journal
+from keras_lfm.workflows.tune.oracles import OBJECTIVE, new_oracle
+from keras_lfm.workflows.tune.plan import SearchPlan, chief_address, is_chief, is_worker
+from keras_lfm.workflows.tune.results import Results
+from keras_lfm.workflows.tune.trials import Runner
 
 
 def search(runner: Runner, plan: SearchPlan, folder: Path) -> Results:
@@ -49,13 +48,13 @@ def work(runner: Runner, plan: SearchPlan) -> None:
         if changed := [name for name in identity if chief.get(name) != identity[name]]:
             raise SettingsError(
                 f"This worker differs from the chief in its {' and '.join(changed)}. Give both "
-                "the same files and flags."
+                "the same data and settings."
             )
         tuner.search(runner)
 
 
 class _Tuner(keras_tuner.Tuner):
-    """Saves no checkpoints."""
+    """Runs each trial through a `Runner`, and so saves no checkpoints."""
 
     def search(self, runner: Runner) -> None:
         if is_chief():

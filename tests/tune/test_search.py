@@ -9,11 +9,11 @@ import pytest
 
 from keras_lfm import Examples, ModelError, Settings, SettingsError
 from keras_lfm.search import SearchPlan, SearchSpace
-from keras_lfm.search.journal import Run, open_journal
-from keras_lfm.search.plan import METHODS
-from keras_lfm.search.runner import Runner
-from keras_lfm.search.tuner import search
 from keras_lfm.training.corpus import prepare_corpus
+from keras_lfm.workflows.tune.journal import Run, open_journal
+from keras_lfm.workflows.tune.plan import METHODS
+from keras_lfm.workflows.tune.trials import Runner
+from keras_lfm.workflows.tune.tuner import search
 from tests.tiny import TINY, tiny_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -1,1 +1,0 @@
-"""Teaching the small model with a transformer's labels. docs/distillation.md gives the method."""

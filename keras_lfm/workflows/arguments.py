@@ -1,0 +1,35 @@
+"""The arguments that the workflows which train have in common."""
+
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+from keras_lfm.data import Examples, read_examples
+from keras_lfm.errors import SettingsError
+from keras_lfm.settings import Settings
+from keras_lfm.text.inputs import as_texts
+from keras_lfm.training.corpus import Corpus, prepare_corpus
+
+Options = TypeVar("Options")
+
+
+def as_examples(source: Any, split: str) -> Examples:
+    """Take `Examples` as they are, and read anything else that `read_examples` reads."""
+    examples = source if isinstance(source, Examples) else read_examples(source, split=split)
+    as_texts(examples.texts)
+    return examples
+
+
+def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:
+    """Read and prepare `data`. Unless `validation` is given, a part of it is held out."""
+    examples = as_examples(data, "train")
+    given = None if validation is None else as_examples(validation, "validation")
+    return prepare_corpus(examples, given, settings)
+
+
+def take_options(kind: type[Options], given: Options | None, changes: dict[str, Any]) -> Options:
+    """Return the dataclass `given`, or a new one, with its fields taken out of `changes`."""
+    if not isinstance(given, kind | None):
+        raise SettingsError(f"Expected a keras_lfm.{kind.__name__}. Received: {given!r}")
+    options: Any = given or kind()
+    names = changes.keys() & {field.name for field in fields(options)}
+    return replace(options, **{name: changes.pop(name) for name in names})

@@ -1,0 +1,85 @@
+"""Searching the settings with KerasTuner. Keras is imported only once the arguments are checked."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from keras_lfm.classifier import AspectClassifier, load
+from keras_lfm.extras import require
+from keras_lfm.messages import logger
+from keras_lfm.settings import Settings
+from keras_lfm.storage.folder import save_folder
+from keras_lfm.storage.replace import check_target
+from keras_lfm.workflows.arguments import read_corpus, take_options
+from keras_lfm.workflows.tune.plan import SearchPlan, SearchSpace, is_worker
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The best classifier of a search, and the runs that chose it.
+
+    Attributes:
+        classifier: The winner, trained and saved. Its `settings` are the best ones.
+        trials: A dict for each row of trials.csv.
+        finalists: The settings that were rerun, each with its validation micro-F1 on each seed.
+            The first are the settings that the search started from.
+    """
+
+    classifier: AspectClassifier
+    trials: list[dict[str, Any]]
+    finalists: dict[Settings, list[float]]
+
+
+def tune(
+    data: Any,
+    out: str | os.PathLike[str] = "model",
+    *,
+    validation: Any = None,
+    space: SearchSpace | None = None,
+    plan: SearchPlan | None = None,
+    settings: Settings | None = None,
+    verbose: bool = True,
+    **changes: Any,
+) -> Tuned | None:
+    """Search the numbers of chunks and kernels, and save the best classifier.
+
+    The same call goes on where it was stopped. On one of KerasTuner's workers, it runs the
+    chief's trials and returns `None`.
+
+    Args:
+        data: `Examples`, or anything that `read_examples` reads.
+        out: The folder for the classifier, its trials and its settings. Finished runs are kept
+            beside it, in a folder whose name ends in ".search".
+        validation: Given like `data`. By default a part of that is held out.
+        space: The values to try.
+        plan: The method and the budget.
+        settings: All that is not searched.
+        verbose: Show the progress of the last training on standard error.
+        **changes: Any field of those three, such as `num_chunks=[2, 6]`, `trials=10` or `seed=1`.
+    """
+    space = take_options(SearchSpace, space, changes)
+    plan = take_options(SearchPlan, plan, changes)
+    base = AspectClassifier(settings, **changes).settings
+    space.chunks_by_kernels(base)
+    folder = Path(out).expanduser()
+    if not is_worker():
+        check_target(folder)
+        if plan.method == "bayesian":
+            require("sklearn", extra="bayesian")
+    corpus = read_corpus(data, validation, base)
+
+    from keras_lfm.training.fit import fit_corpus
+    from keras_lfm.workflows.tune.trials import Runner
+    from keras_lfm.workflows.tune.tuner import search, work
+
+    runner = Runner(corpus, base, space)
+    if is_worker():
+        work(runner, plan)
+        return None
+    results = search(runner, plan, Path(f"{folder.resolve()}.search"))
+    save_folder(fit_corpus(corpus, results.best, verbose=verbose), folder)
+    results.write(folder)
+    logger.info("Saved the classifier, its trials and its settings in %s", folder)
+    scores = {own: [run.score for run in runs] for own, runs in results.finalists.items()}
+    return Tuned(load(folder, precision="exact"), results.rows(), scores)
