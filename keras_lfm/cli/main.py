@@ -71,6 +71,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Error as error:
         print(f"keras-lfm: error: {error}", file=sys.stderr)
         return _USER_ERROR
+    except ModuleNotFoundError as error:
+        # The small install leaves out what only training and exporting need.
+        print(
+            f"keras-lfm: error: This needs the package {error.name}, which is not installed. "
+            "For the full install, run `pip install .` in the project's folder.",
+            file=sys.stderr,
+        )
+        return _USER_ERROR
     except KeyboardInterrupt:
         print("keras-lfm: interrupted", file=sys.stderr)
         return _INTERRUPTED

@@ -21,7 +21,9 @@ def test_a_stock_tuner_finds_and_reloads_the_model_that_it_scored(tmp_path):
     ours = hypermodel(num_kernels=[4], num_chunks=[2, 5])
     tuner = keras_tuner.RandomSearch(ours, ours.objective, max_trials=1, directory=tmp_path)
     steps = []
-    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, _: steps.append(step))
+    counter = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda step, logs: steps.append(step)
+    )
     tuner.search(batch_size=64, callbacks=[counter], verbose=0)
     assert max(steps) == len(ours.corpus.train) // 64
     [trial] = tuner.oracle.get_best_trials()
