@@ -14,15 +14,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=FORMATS,
-        default=FORMATS[0],
-        help="savedmodel takes text, onnx takes token ids (default: %(default)s)",
+        default="savedmodel",
+        help="; ".join(f"{name} {each.summary}" for name, each in FORMATS.items())
+        + " (default: %(default)s)",
     )
     parser.add_argument(
         "--out",
         type=Path,
         required=True,
         metavar="PATH",
-        help="savedmodel: a folder that gains the next numbered version; onnx: a new folder",
+        help="the folder to write",
     )
     parser.add_argument("--json", action="store_true", help="print the folder written as JSON")
 

@@ -18,6 +18,7 @@ from keras_lfm.cli import (
     summarize,
     train,
     tune,
+    warm,
 )
 from keras_lfm.cli.backend import add_backend_argument, select_backend
 from keras_lfm.errors import Error
@@ -35,6 +36,7 @@ COMMANDS = {
     "suggest": suggest,
     "export": export,
     "serve": serve,
+    "warm": warm,
 }
 
 _USER_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141

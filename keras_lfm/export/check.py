@@ -30,7 +30,7 @@ _AWKWARD_TEXTS = (
 
 
 def awkward_texts(tokenizer: Tokenizer) -> list[str]:
-    """Fixed texts, and some made of the vocabulary, which may know no word of the fixed ones."""
+    """Return fixed texts, and some made of the vocabulary, which may know none of their words."""
     tokens = sorted(json.loads(tokenizer.to_json())["model"]["vocab"])
     sample = tokens[:: len(tokens) // _SAMPLED_TOKENS + 1]
     words = [token.removeprefix(CONTINUATION)[:50] for token in sample]
@@ -45,7 +45,7 @@ def padded(sequences: Sequence[Ids]) -> Ids:
 
 
 def keras_probabilities(model: keras.Model, sequences: Sequence[Ids]) -> NDArray[np.float32]:
-    """One text at a time, so that a fault in an export's padding or grouping shows."""
+    """Run Keras on one text at a time, so that a fault in an export's padding or grouping shows."""
     return np.concatenate([model(ids[None], training=False) for ids in sequences])
 
 

@@ -45,7 +45,13 @@ def write(trained: Trained, folder: Path) -> None:
 
     (folder / TOKENIZER_FILE).write_text(trained.tokenizer.to_json(), encoding="utf-8")
     metadata = trained.metadata
-    aspects = {"aspects": metadata.aspects, "thresholds": metadata.thresholds, "classes": CLASSES}
+    aspects = {
+        "aspects": metadata.aspects,
+        "thresholds": metadata.thresholds,
+        "complaint_thresholds": getattr(metadata, "complaint_thresholds", None)
+        or [0.0] * len(metadata.aspects),
+        "classes": CLASSES,
+    }
     (folder / ASPECTS_FILE).write_text(json.dumps(aspects, indent=2) + "\n", encoding="utf-8")
 
 
@@ -68,7 +74,7 @@ def verify(trained: Trained, folder: Path) -> None:
 
 
 def _convert_offset_op(graph: Any, node: Any, name: str, args: Any) -> None:
-    """erfc(x) = 1 - erf(x), and expm1(x) = exp(x) - 1."""
+    """Rewrite a node as erfc(x) = 1 - erf(x), or expm1(x) = exp(x) - 1."""
     one = graph.make_const(f"{name}/one", np.ones((), np.float32)).output[0]
     inner = graph.make_node(_OFFSET_OPS[node.type], node.input).output[0]
     graph.replace_inputs(node, [one, inner] if node.type == "Erfc" else [inner, one])

@@ -5,16 +5,17 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_lfm.classes import CLASSES, NIL, POSITIVE
+from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE
 from keras_lfm.export import check
 from keras_lfm.export.graph_batches import predict_ragged
 from keras_lfm.export.graph_tokenizer import GraphTokenizer
-from keras_lfm.export.warmup import write_warmup
 from keras_lfm.metrics import decide
 from keras_lfm.storage.folder import Trained
 from keras_lfm.storage.metadata import Metadata
 
 Outputs = dict[str, tf.Tensor]
+
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 _TEXT = tf.TensorSpec([None], tf.string, name="text")
 _IDS = tf.TensorSpec([None, None], tf.int32, name="ids")
@@ -49,7 +50,7 @@ def write(trained: Trained, folder: Path) -> None:
         for function, spec in [(serving_default, _TEXT), (token_ids, _IDS), (tokenize, _TEXT)]
     }
     tf.saved_model.save(root, str(folder), signatures)
-    write_warmup(folder, _WARMUP_TEXTS)
+    _write_warmup(folder)
 
 
 def verify(trained: Trained, folder: Path) -> None:
@@ -68,19 +69,26 @@ def verify(trained: Trained, folder: Path) -> None:
 
     check.check_equal("token ids", tokenized["ids"].numpy(), ids)
     expected = check.keras_probabilities(trained.model, sequences)
-    aspects = [[name.encode() for name in trained.metadata.aspects]] * len(texts)
+    metadata = trained.metadata
+    aspects = [[name.encode() for name in metadata.aspects]] * len(texts)
     for answer in answers:
         probabilities = answer["probabilities"].numpy()
         check.check_probabilities(probabilities, expected)
-        labels = np.array(CLASSES, bytes)[decide(probabilities, trained.metadata.thresholds)]
+        classes = decide(
+            probabilities, metadata.thresholds, getattr(metadata, "complaint_thresholds", None)
+        )
+        labels = np.array(CLASSES, bytes)[classes]
         check.check_equal("labels", answer["labels"].numpy(), labels)
         check.check_equal("aspects", answer["aspects"].numpy(), np.array(aspects, object))
 
 
 def _outputs(probabilities: tf.Tensor, metadata: Metadata) -> Outputs:
-    """The labels follow the rule of `metrics.decide`."""
+    """Name the outputs, with labels by the rule of `metrics.decide`."""
     mentioned = 1 - probabilities[..., NIL] >= tf.constant(metadata.thresholds, tf.float32)
     polarity = POSITIVE + tf.argmax(probabilities[..., POSITIVE:], axis=-1, output_type=tf.int32)
+    if for_complaints := getattr(metadata, "complaint_thresholds", None):
+        is_sure = probabilities[..., NEGATIVE] >= tf.constant(for_complaints, tf.float32)
+        mentioned &= tf.not_equal(polarity, NEGATIVE) | is_sure
     return {
         "probabilities": probabilities,
         "labels": tf.gather(tf.constant(CLASSES), tf.where(mentioned, polarity, NIL)),
@@ -89,8 +97,33 @@ def _outputs(probabilities: tf.Tensor, metadata: Metadata) -> Outputs:
 
 
 def _in_vocabulary(ids: tf.Tensor, size: int) -> tf.Tensor:
-    """Keras would read a negative id from the end of the vocabulary."""
+    """Refuse ids outside the vocabulary. Keras would read a negative one from its end."""
     message = f"Token ids must be from 0 to {size - 1}. Use this model's own tokenizer."
     known = tf.raw_ops.Assert(condition=tf.reduce_all((ids >= 0) & (ids < size)), data=[message])
     with tf.control_dependencies([known]):
         return tf.identity(ids)
+
+
+def _write_warmup(folder: Path) -> None:
+    """Write the `PredictionLog` that TensorFlow Serving runs before a version takes traffic.
+
+    Its few fields are encoded here, since the package that defines it, tensorflow-serving-api,
+    ties its users to one release of TensorFlow.
+    """
+    model_spec = _field(3, b"serving_default")  # ModelSpec.signature_name
+    text = _field(1, b"text") + _field(2, tf.make_tensor_proto(_WARMUP_TEXTS).SerializeToString())
+    request = _field(1, model_spec) + _field(2, text)  # PredictRequest.model_spec and .inputs
+    log = _field(6, _field(1, request))  # PredictionLog.predict_log.request
+    path = folder / WARMUP_FILE
+    path.parent.mkdir()
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        writer.write(log)
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """Encode a length-delimited field of a protocol buffer."""
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 from keras_lfm import ModelError
-from keras_lfm.export import child, export_classifier
+from keras_lfm.export import convert, export_classifier
 from tests.export.networks import untrained
 
 IDS = np.array([[5, 9, 7, 0], [3, 0, 0, 0]], np.int32)
@@ -30,7 +30,7 @@ def test_any_backend_exports_its_present_weights(classifier, tmp_path):
 
 
 def test_the_second_process_exports_onnx(classifier, tmp_path):
-    child.convert(classifier._trained, tmp_path, "onnx")
+    convert._convert_in_child(classifier._trained, tmp_path, "keras_lfm.export.onnx")
     (exported,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"ids": IDS})
     np.testing.assert_allclose(exported, classifier.model.predict_on_batch(IDS), atol=1e-5)
 
@@ -38,7 +38,7 @@ def test_the_second_process_exports_onnx(classifier, tmp_path):
 def test_the_second_process_hands_back_its_error(tmp_path, monkeypatch):
     arguments = [tmp_path / "missing", tmp_path, "onnx", tmp_path / "message"]
     monkeypatch.setattr(sys, "argv", ["-c", *map(str, arguments)])
-    child.main()
+    convert.child_main()
     assert "is not a saved classifier" in (tmp_path / "message").read_text()
 
 
@@ -53,7 +53,7 @@ def test_a_failure_of_the_second_process_is_reported(
     classifier, tmp_path, monkeypatch, code, message
 ):
     monkeypatch.setattr(keras.config, "backend", lambda: "jax")
-    monkeypatch.setattr(child, "_COMMAND", (sys.executable, "-c", code))
+    monkeypatch.setattr(convert, "_COMMAND", (sys.executable, "-c", code))
     with pytest.raises(ModelError, match=message):
         export_classifier(classifier._trained, tmp_path, "savedmodel")
     assert not any(tmp_path.iterdir())

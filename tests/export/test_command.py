@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +10,8 @@ import pytest
 from keras_lfm import SettingsError
 from keras_lfm.cli.main import main
 
-PAGE = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
 
 
 def run_example(title):
@@ -34,11 +36,17 @@ def test_the_manual_runs_a_savedmodel(savedmodel, monkeypatch):
     assert labels.tolist() == [[b"positive", b"negative"]]
 
 
-def test_the_manual_runs_onnx(classifier, saved_classifier, tmp_path, monkeypatch):
+def test_the_onnx_example(classifier, saved_classifier, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["export", str(saved_classifier), "--format", "onnx", "--out", "onnx"]) == 0
-    example = run_example("ONNX")
-    assert example["verdicts"] == classifier.predict(example["texts"])
+    texts = ["The pizza was tasty and our waiter was rude", "We came on Monday", ""]
+    monkeypatch.setattr(sys, "argv", ["", "onnx", *texts])
+    example = runpy.run_path(str(ROOT / "examples" / "onnx_verdicts.py"), run_name="__main__")
+    assert list(map(json.loads, capsys.readouterr().out.splitlines())) == classifier.predict(texts)
+
+    cautious = example["OnnxClassifier"](Path("onnx"))
+    cautious.rule["complaint_thresholds"] = [1.0, 1.0]
+    assert cautious.predict(texts[:1]) == [{"food": "positive"}]
 
 
 @pytest.mark.parametrize("module", ["tf2onnx", "onnxruntime"])

@@ -1,12 +1,13 @@
 import errno
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Barrier
 
 import pytest
 
 from keras_lfm import ModelError
-from keras_lfm.export import publish
-from keras_lfm.export.publish import publish_folder, publish_version
+from keras_lfm.export import FORMATS, export_classifier, formats
+from keras_lfm.export.formats import publish_folder, publish_version
 
 
 def write(folder):
@@ -15,6 +16,17 @@ def write(folder):
 
 def never(folder):
     pytest.fail("The slow work began.")
+
+
+@pytest.fixture(params=FORMATS)
+def export(request, monkeypatch):
+    """Exports in each format, with a given function in the place of the conversion."""
+
+    def export(path, write):
+        monkeypatch.setattr(formats, "convert", lambda trained, folder, module: write(folder))
+        return export_classifier(None, path, request.param)
+
+    return export
 
 
 def names(folder):
@@ -41,47 +53,59 @@ def test_a_version_is_invisible_until_it_is_whole(tmp_path):
 def test_exports_that_choose_one_number_get_two(tmp_path, monkeypatch):
     both_chose = Barrier(2, timeout=60)
 
-    def last_version(path, read=publish._last_version):
+    def last_version(path, read=formats._last_version):
         if not (last := read(path)):
             both_chose.wait()
         return last
 
-    monkeypatch.setattr(publish, "_last_version", last_version)
+    monkeypatch.setattr(formats, "_last_version", last_version)
     with ThreadPoolExecutor(2) as pool:
         folders = set(pool.map(publish_version, [tmp_path] * 2, [write] * 2))
     assert folders == set(tmp_path.iterdir()) == {tmp_path / "1", tmp_path / "2"}
 
 
-@pytest.mark.parametrize("publisher", [publish_version, publish_folder])
 @pytest.mark.parametrize(
     ("fault", "reported"),
     [(OSError(errno.ENOSPC, "No space left"), ModelError), (KeyboardInterrupt, KeyboardInterrupt)],
 )
-def test_a_failure_leaves_nothing(tmp_path, publisher, fault, reported):
+def test_a_failure_leaves_nothing(tmp_path, export, fault, reported):
     def fail(folder):
         write(folder)
         raise fault
 
     with pytest.raises(reported):
-        publisher(tmp_path, fail)
+        export(tmp_path, fail)
     assert names(tmp_path) == []
 
 
-@pytest.mark.parametrize("publisher", [publish_version, publish_folder])
 @pytest.mark.parametrize("target", [".", "saved_model.pb", "saved_model.pb/inside"])
-def test_a_target_in_use_is_refused_before_the_work(tmp_path, publisher, target):
+def test_a_target_in_use_is_refused_before_the_work(tmp_path, export, target):
     (tmp_path / "saved_model.pb").write_text("mine")
     with pytest.raises(ModelError, match=r"itself a SavedModel|is in use|Cannot export"):
-        publisher(tmp_path / target, never)
+        export(tmp_path / target, never)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_an_empty_folder_is_filled_unless_it_is_the_working_directory(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.chdir(tmp_path)
-        with pytest.raises(ModelError, match="is in use"):
+        with pytest.raises(OSError, match="holds the working directory"):
             publish_folder(tmp_path, never)
     assert names(publish_folder(tmp_path, write)) == ["saved_model.pb"]
+
+
+def test_an_empty_folder_is_filled_under_the_rules_of_windows(tmp_path, monkeypatch, export):
+    def rename(path, target, rename=Path.rename):
+        if target.exists():
+            raise FileExistsError(errno.EEXIST, "Cannot create a file when it already exists")
+        return rename(path, target)
+
+    def is_mount(path):
+        raise NotImplementedError("Path.is_mount() is unsupported on this system")
+
+    monkeypatch.setattr(Path, "rename", rename)
+    monkeypatch.setattr(Path, "is_mount", is_mount)
+    assert names(export(tmp_path, write)) == ["saved_model.pb"]
 
 
 def test_files_that_arrive_during_the_work_are_kept(tmp_path):

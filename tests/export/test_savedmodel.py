@@ -12,7 +12,7 @@ from benchmarks.export_parity import AWKWARD, Group, compare_savedmodel
 from keras_lfm.classes import CLASSES
 from keras_lfm.export import savedmodel as exporter
 from keras_lfm.export.graph_batches import predict_ragged
-from keras_lfm.export.warmup import WARMUP_FILE
+from keras_lfm.export.savedmodel import WARMUP_FILE
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.metrics import decide
 from keras_lfm.text.padding import MAX_BATCH_TOKENS
@@ -105,13 +105,18 @@ def test_an_id_outside_the_vocabulary_is_refused(classifier, signatures):
             signatures["token_ids"](ids=tf.constant([[2, wrong]]))
 
 
-def test_labels_follow_decide_at_thresholds_and_ties():
+@pytest.mark.parametrize("for_complaints", [None, (0.15, 0.25, 0.3, 0.0, 1.0)])
+def test_labels_follow_decide_at_thresholds_and_ties(for_complaints):
     rows = [[0.5, 0.125, 0.25, 0.125], [0.25] * 4, [0.7, 0, 0.15, 0.15], [1, 0, 0, 0]]
     thresholds = (0.0, 0.3, 0.5, 0.75, 1.0)
     probabilities = np.repeat(np.array(rows, np.float32)[:, None], len(thresholds), axis=1)
-    metadata = SimpleNamespace(aspects=tuple("abcde"), thresholds=thresholds)
+    metadata = SimpleNamespace(
+        aspects=tuple("abcde"), thresholds=thresholds, complaint_thresholds=for_complaints
+    )
     labels = exporter._outputs(tf.constant(probabilities), metadata)["labels"].numpy()
-    assert labels.tolist() == np.array(CLASSES, bytes)[decide(probabilities, thresholds)].tolist()
+    expected = decide(probabilities, thresholds, for_complaints)
+    assert labels.tolist() == np.array(CLASSES, bytes)[expected].tolist()
+    assert labels[0, 2] == (b"nil" if for_complaints else b"negative")
 
 
 def test_a_long_text_does_not_widen_its_neighbours():

@@ -58,6 +58,7 @@ def test_each_variant_exports_in_both_formats(classifier, tmp_path, variant):
     assert json.loads((onnx / "aspects.json").read_bytes()) == {
         "aspects": ["food", "décor", "値段"],
         "thresholds": [0.2, 0.3, 0.5],
+        "complaint_thresholds": [0, 0, 0],
         "classes": ["nil", "positive", "negative", "neutral"],
     }
 
