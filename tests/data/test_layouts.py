@@ -197,6 +197,10 @@ class TestCodes:
         content = wide("1,1,1,-1", header="text,is_spam,verified_purchase,Sterne,food")
         assert read(content, labels="1=pos,-1=neg") == {"Text number 0": {"food": "negative"}}
 
+    def test_a_version_is_not_an_aspect_with_a_code(self, read):
+        content = wide("app.1,-1", header="text,version,food")
+        assert read(content, labels="1=pos,-1=neg") == {"Text number 0": {"food": "negative"}}
+
     def test_words_of_your_own(self, read):
         assert read(wide("yum,", "ugh,"), labels="yum=positive,UGH=negative") == {
             "Text number 0": {"food": "positive"},

@@ -25,6 +25,7 @@ from keras_lfm.messages import listing, quote
 
 _CELLS_JUDGED = 100
 _CELLS_REMEMBERED = 10_000
+_VERSION = re.compile(r"[\w .-]+\.\d+$")  # "app.1" reads as an aspect with its code too.
 _QUADRUPLE = re.compile(r"-?\d+,-?\d+\s+(\S.*?)\s+(\S+)\s+-?\d+,-?\d+")
 # Unlike a spreadsheet's codes, these are fixed by the format.
 _ACOS_MEANINGS = {"0": NEGATIVE, "1": NEUTRAL, "2": POSITIVE}
@@ -44,6 +45,7 @@ def find(
         column.index
         for column in columns
         if not (column.holds_labels or names.is_notes_name(column.name))
+        and (names.is_opinions_name(column.name) or not any(map(_VERSION.match, column.values)))
         and _holds_opinions(table, column.index, labels, codes)
     ]
     found = [i for i in found if names.is_category_name(table.header[i])] or found
