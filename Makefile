@@ -2,20 +2,34 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-tensorflow test-jax test-torch
+# The TensorFlow run takes longest, so it is cut in two: these folders, and all the rest.
+FIRST_HALF := $(wildcard $(addprefix tests/,export serving tune distill))
+# Two runs share two cores, where threads of their own would only wait for each other.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
+
+.PHONY: demo docs test lint test-tensorflow test-first-half test-second-half test-jax test-torch
 
 demo: $(VENV)/.plain
 	$(BIN)/python examples/train.py
 
-# Keras takes its backend once in a process, so each backend gets a run of its own.
-test: lint
-	$(MAKE) -j2 test-tensorflow test-jax test-torch
+docs: $(VENV)/.dev
+	$(BIN)/python docs/write_api.py
 
-test-tensorflow: $(VENV)/.dev
-	KERAS_BACKEND=tensorflow $(BIN)/pytest -q
+# Keras takes its backend once in a process, so each backend gets a run of its own. The longest
+# jobs start first, so that both cores finish at about the same time.
+test: $(VENV)/.dev
+	$(MAKE) -j2 test-second-half test-first-half test-jax test-torch lint
+
+test-tensorflow: test-first-half test-second-half
+
+test-first-half: $(VENV)/.dev
+	KERAS_BACKEND=tensorflow $(PYTEST) $(FIRST_HALF)
+
+test-second-half: $(VENV)/.dev
+	KERAS_BACKEND=tensorflow $(PYTEST) $(addprefix --ignore=,$(FIRST_HALF))
 
 test-jax test-torch: test-%: $(VENV)/.dev
-	KERAS_BACKEND=$* $(BIN)/pytest -q -m backend
+	KERAS_BACKEND=$* $(PYTEST) -m backend
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
