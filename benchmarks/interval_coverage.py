@@ -1,108 +1,147 @@
-"""How often the intervals of `keras-lfm summarize` hold the true rate, corrected or not.
+"""How often the intervals of `keras-lfm summarize --labelled` hold a group's true rate.
 
-The labelled texts that the model has not seen stand for all reviews, so the true rates are known.
-Each trial draws a file of reviews from them, with replacement, and checks a random few. Widths
-are the median for the complaint rate, in percentage points.
+The labelled texts that a model has not seen stand for all reviews. Each trial draws a file from
+them with replacement, groups it, checks a random few, and summarizes it. Each DATA is a source.
 
-    python benchmarks/interval_coverage.py MODEL semeval14-restaurants
+    python benchmarks/interval_coverage.py GOOD WEAK --data semeval14-restaurants mams
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+import datetime
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 import keras_lfm
-from keras_lfm.classes import CLASSES, NEGATIVE, UNKNOWN
-from keras_lfm.metrics import RATES, confusion_matrices, corrected_rates, counted_rates, decide
-from keras_lfm.metrics.intervals import Floats
-from keras_lfm.metrics.scores import Labels
+from keras_lfm import AspectClassifier, Examples, Explanation
+from keras_lfm.classes import NEGATIVE, NIL, UNKNOWN
+from keras_lfm.data.reviews import Reviews
+from keras_lfm.reports import Summary, summarize
 
-REVIEWS, GROUP = 5000, 500
-
-Weights = Callable[[Labels, NDArray[np.int64]], NDArray[np.bool_] | Floats]
-# How much likelier each text is in one group of the file, given its label and its length.
-GROUPS: dict[str, Weights] = {
-    "a group like the rest": lambda gold, lengths: np.ones(len(gold)),
-    "a group with 3 times the odds of a complaint": lambda gold, _: np.where(
-        gold == NEGATIVE, 3.0, 1.0
-    ),
-    "a group of the longest third of texts": lambda _, lengths: (
-        lengths >= np.quantile(lengths, 2 / 3)
-    ),
+REVIEWS = 10_000
+COLUMNS = {
+    "Complaints covered": "{:.1%}",
+    "Mentions covered": "{:.1%}",
+    "Whole file covered": "{:.1%}",
+    "Width, complaints": "{:.1f}",
+    "Width, mentions": "{:.1f}",
+    "False findings": "{:.1%}",
+    "Doublings found": "{:.0%}",
 }
 
 
-def trials(
-    gold: Labels, predicted: Labels, weights: Floats | None, checked: int, repeats: int, seed: int
-) -> Iterator[Floats]:
-    """For one aspect: (covers, width) of shape (2, uncorrected and corrected, rates) a trial.
+class Replay:
+    """Stands in for a classifier, with its probabilities for texts named "index in pool, row"."""
 
-    The rates are those of the group that `weights` describe, or else of the whole file.
-    """
+    def __init__(self, classifier: AspectClassifier, pool: Examples) -> None:
+        self._classifier, self._probabilities = classifier, classifier.predict_proba(pool.texts)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._classifier, name)
+
+    def predict_proba(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._probabilities[[int(text.split()[0]) for text in texts]]
+
+    def explain(self, texts: Sequence[str]) -> list[Explanation]:
+        return [Explanation(text, {}, None) for text in texts]
+
+
+def read_pool(classifier: AspectClassifier, sources: list[str], split: str) -> tuple[Examples, Any]:
+    """Read the unseen, fully labelled texts, and each one's group under each way of grouping."""
+    parts = [keras_lfm.read_examples(each, split=split) for each in sources]
+    pool = Examples.concatenate([part.with_aspects(classifier.aspects) for part in parts])
+    is_kept = ~classifier.has_seen(pool.texts) & (pool.labels != UNKNOWN).all(1)
+    pool = pool.select(is_kept)
+    lengths, mentions = np.array([len(text) for text in pool.texts]), pool.labels != NIL
+    # A text's main subject is the rarest of the aspects that its labels mention.
+    subjects = np.where(mentions.any(1), (mentions / mentions.sum(0).clip(1)).argmax(1), -1)
+    rng = np.random.default_rng(0)
+    groupings = {
+        "length": np.searchsorted(np.quantile(lengths, [0.2, 0.4, 0.6, 0.8]), lengths),
+        "subject": subjects,
+        "subject, 70%": np.where(rng.random(len(pool)) < 0.7, subjects, rng.permutation(subjects)),
+        "source": np.repeat(range(len(parts)), list(map(len, parts)))[is_kept],
+    }
+    return pool, {name: groups for name, groups in groupings.items() if len(set(groups)) > 1}
+
+
+def run_trial(
+    replay: Replay, pool: Examples, groups: Any, checked: int, months: int, seed: int
+) -> dict[str, list[float]]:
     rng = np.random.default_rng(seed)
-    chances = np.ones(len(gold)) if weights is None else weights
-    chances = chances / chances.sum()
-    truth = counted_rates(np.bincount(gold, chances, len(CLASSES)))[:, 0]
-    for _ in range(repeats):
-        group = rng.choice(len(gold), GROUP, p=chances)
-        file = np.concatenate([group, rng.choice(len(gold), REVIEWS - GROUP)])
-        sample = rng.choice(file, checked, replace=False)[:, None]
-        confusion = confusion_matrices(gold[sample], predicted[sample])[0]
-        whole, part = (np.bincount(predicted[i], minlength=len(CLASSES)) for i in (file, group))
-        parts = part[None][: weights is not None]
-        overall, own = corrected_rates(whole, parts, confusion, int(rng.integers(2**32)))
-        both = [counted_rates(part), own[0]] if len(parts) else [counted_rates(whole), overall]
-        _, low, high = np.moveaxis(np.stack(both), -1, 0)
-        # A figure that is withheld, for want of a mention, is neither right nor wrong.
-        covers = np.where(np.isnan(low + truth), np.nan, (low <= truth) & (truth <= high))
-        yield np.stack([covers, high - low])
+    drawn = rng.integers(len(pool), size=REVIEWS)
+    texts = [f"{index} {row}" for row, index in enumerate(drawn.tolist())]
+    gold, names = pool.labels[drawn], groups[drawn].astype(str)
+    month = 1 + rng.integers(months or 1, size=REVIEWS)
+    periods = [datetime.date(2024, each, 1) if months else None for each in month.tolist()]
+    reviews = Reviews("", texts, names.tolist(), periods, range(REVIEWS), "row", "", "month", [])
+    sample = Examples(texts[:checked], pool.aspects, gold[:checked])
+    summary = summarize(cast(AspectClassifier, replay), reviews, sample)
+    return judge(summary, dict(zip(pool.aspects, gold.T, strict=True)), names, month, bool(months))
 
 
-def table_row(results: Floats, aspects: Sequence[str]) -> str:
-    """From shape (aspects, trials, 2, 2, rates). The lowest is that of any one aspect's rate."""
-    covers, width = np.ma.masked_invalid(results).transpose(2, 3, 1, 0, 4)
-    by_rate = covers[1].mean(0)
-    aspect, rate = np.unravel_index(by_rate.argmin(), by_rate.shape)
-    cells = [
-        f"{covers[0].mean():.1%}",
-        f"{covers[1].mean():.1%}",
-        f"{by_rate.min():.1%} ({aspects[aspect]}, {RATES[rate]})",
-        *(f"{100 * np.ma.median(each[..., 1]):.1f}" for each in width),
-    ]
-    return " | ".join(cells)
+def judge(
+    summary: Summary, gold: dict[str, Any], groups: Any, months: Any, is_dated: bool
+) -> dict[str, list[float]]:
+    """Compare a summary with the file's true rates, giving values to average for each column."""
+    results = defaultdict(list)
+    for aspect, slices in summary.figures.items():
+        usual = (gold[aspect] == NEGATIVE).mean()
+        for (group, period), figures in slices.items():
+            if bool(period) != (is_dated and bool(group)):
+                continue
+            labels = gold[aspect]
+            if group:
+                labels = labels[(groups == group) & (months == (period.month if period else 1))]
+            complaints = (labels == NEGATIVE).mean()
+            for name, estimate, truth in [
+                ("complaints", figures.complaints, complaints),
+                ("mentions", figures.mentioned, (labels != NIL).mean()),
+            ]:
+                covered = f"{name.capitalize()} covered" if group else "Whole file covered"
+                results[covered].append(estimate.low <= truth <= estimate.high)
+                if group:
+                    results[f"Width, {name}"].append(100 * (estimate.high - estimate.low))
+            if figures.stands_out:
+                results["False findings"].append(complaints <= usual)
+            if usual and complaints >= 2 * usual:
+                results["Doublings found"].append(figures.stands_out)
+    return results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model")
-    parser.add_argument("data", help="a labelled file, or a dataset's name for its test split")
-    parser.add_argument("--checked", type=int, nargs="+", default=[50, 200, 1000])
-    parser.add_argument("--repeats", type=int, default=1000)
-    parser.add_argument("--groups", type=int, metavar="CHECKED", help="also measure within groups")
+    add = parser.add_argument
+    add("models", metavar="MODEL", nargs="+", help="saved classifiers")
+    add("--data", nargs="+", required=True, help="labelled files, or datasets' names")
+    add("--split", default="test")
+    add("--checked", type=int, nargs="+", default=[200, 1500])
+    add("--trials", type=int, default=25)
+    add("--months", type=int, default=0, help="judge each group in so many random months instead")
     args = parser.parse_args()
 
-    classifier = keras_lfm.load(args.model)
-    examples = keras_lfm.read_examples(args.data, split="test").with_aspects(classifier.aspects)
-    examples = examples.select(~classifier.has_seen(examples.texts))
-    predicted = decide(classifier.predict_proba(examples.texts), classifier.thresholds)
-    lengths = np.array([len(text) for text in examples.texts])
-
-    print(f"{len(examples)} texts, {len(examples.aspects)} aspects, {args.repeats} trials\n")
-    print("| Rates of | Checked | Uncorrected | Corrected | Lowest | Width | Corrected width |")
-    print("|---|" + "--:|" * 6)
-    cases = [("the whole file", checked) for checked in args.checked]
-    cases += [(name, args.groups) for name in GROUPS if args.groups]
-    for name, checked in cases:
-        results = []
-        for seed, (gold, verdicts) in enumerate(zip(examples.labels.T, predicted.T, strict=True)):
-            known = gold != UNKNOWN
-            weights = GROUPS[name](gold, lengths)[known] * 1.0 if name in GROUPS else None
-            own = trials(gold[known], verdicts[known], weights, checked, args.repeats, seed)
-            results.append(list(own))
-        row = table_row(np.array(results), examples.aspects)
-        print(f"| {name} | {checked} | {row} |", flush=True)
+    print("| Model | Groups by | Checked |", " | ".join(COLUMNS), "|")
+    print("|---|---|" + "--:|" * (1 + len(COLUMNS)))
+    for folder in args.models:
+        classifier = keras_lfm.load(folder)
+        pool, groupings = read_pool(classifier, args.data, args.split)
+        replay = Replay(classifier, pool)
+        for name, groups in groupings.items():
+            for checked in args.checked:
+                trials = [
+                    run_trial(replay, pool, groups, checked, args.months, seed)
+                    for seed in range(args.trials)
+                ]
+                cells = []
+                for column, form in COLUMNS.items():
+                    values = [value for trial in trials for value in trial[column]]
+                    count = f" of {len(values)}" if column == "False findings" else ""
+                    cells.append(form.format(np.mean(values)) + count if values else "-")
+                print(f"| {Path(folder).name} | {name} | {checked:,} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

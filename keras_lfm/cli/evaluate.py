@@ -19,4 +19,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     examples = data_options.read(args.data, args, split="test")
     scores = keras_lfm.load(args.model).evaluate(examples)
-    print_scores(scores, "Evaluation", as_json=args.json)
+    print_scores(scores, "Evaluation", as_json=args.json, labelled_by=examples.labelled_by)

@@ -8,10 +8,9 @@ from pathlib import Path
 import keras_lfm
 from keras_lfm.checks import check_integer
 from keras_lfm.cli import data_options
-from keras_lfm.cli.estimate_table import print_estimates
+from keras_lfm.cli.score_table import as_agreement, print_table
 from keras_lfm.data import targets
-from keras_lfm.data.wording import counted
-from keras_lfm.messages import logger
+from keras_lfm.messages import counted, logger
 from keras_lfm.reports.assessment import DISAGREEMENTS, Assessment, Quality, assess
 
 
@@ -36,17 +35,12 @@ def run(args: argparse.Namespace) -> None:
     targets.check_target(args.out, [args.data], [".html"])
     examples = data_options.read(args.data, args, split="test")
     assessment = assess(keras_lfm.load(args.model), examples, disagreements=args.disagreements)
-
-    from keras_lfm.reports.assessment_page import assessment_page
-
     # The page gets passed around, so it names no folders.
-    model, data = Path(args.model).resolve().name, Path(args.data).name
-    with targets.replacing(args.out) as file:
-        file.write(assessment_page(assessment, model=model, data=data))
+    assessment.save(args.out, model=Path(args.model).resolve().name, data=Path(args.data).name)
     if args.json:
         print(json.dumps(asdict(assessment)))
     else:
-        _print_table(assessment)
+        _print_tables(assessment)
     for warning in assessment.warnings:
         logger.warning("%s", warning)
     logger.info("Wrote %s.", args.out)
@@ -56,12 +50,18 @@ def _verdict(quality: Quality) -> str:
     return f"{quality.verdict} ({quality.caveat})" if quality.caveat else quality.verdict
 
 
-def _print_table(assessment: Assessment) -> None:
-    print(f"Scores on {counted(assessment.texts, 'text')}, in % with 95% intervals")
-    print_estimates(
-        ["aspect", "support", "precision", "recall", "F1", "verdict"],
-        [
-            [name, own.support, own.precision, own.recall, own.f1, _verdict(own)]
-            for name, own in [("(all)", assessment.overall), *assessment.aspects.items()]
-        ],
-    )
+def _print_tables(assessment: Assessment) -> None:
+    title = f"Scores on {counted(assessment.texts, 'text')}{as_agreement(assessment.labelled_by)}"
+    print(f"{title}, in % with 95% intervals")
+    for heading, parts in [
+        ("aspect", [("(all)", assessment.overall), *assessment.aspects.items()]),
+        ("polarity", list(assessment.polarities.items())),
+    ]:
+        print_table(
+            [heading, "support", "precision", "recall", "F1", "verdict"],
+            [
+                [name, own.support, own.precision, own.recall, own.f1, _verdict(own)]
+                for name, own in parts
+            ],
+            words=(0, 5),
+        )

@@ -1,7 +1,7 @@
-"""Scores, for a person or for a program."""
+"""Scores and estimates as tables for the terminal, or as JSON for a program."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from rich import box
@@ -9,44 +9,77 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from keras_lfm.metrics import Scores
+from keras_lfm.messages import logger
+from keras_lfm.metrics import Estimate, Scores
+from keras_lfm.metrics.intervals import percent
+from keras_lfm.metrics.scores import agreement_warning
+
+Cell = str | int | Estimate | None
+
+# Where there is no terminal to fit, such as in a pipe, a row stays on one line.
+_UNLIMITED_WIDTH = 10_000
+_WIDE = 140
 
 
-def print_scores(scores: Scores, title: str, *, as_json: bool) -> None:
+def print_scores(
+    scores: Scores, title: str, *, as_json: bool, labelled_by: Sequence[str] = ()
+) -> None:
+    """Print each aspect's and polarity's scores. `labelled_by` names models that wrote labels."""
     if as_json:
-        print(json.dumps(asdict(scores)))
-        return
-    table = Table(box=box.SIMPLE_HEAD)
-    table.add_column("aspect", overflow="fold")
-    for heading in ("pairs", "precision", "recall", "F1"):
-        table.add_column(heading, justify="right")
-    for aspect, own in scores.aspects.items():
-        name = Text(aspect if aspect.isprintable() else ascii(aspect))
-        table.add_row(name, str(own.support), *map(_percent, (own.precision, own.recall, own.f1)))
-    _print_title(scores, title)
-    Console(highlight=False).print(table)
-    print(
-        f"micro-F1 {_percent(scores.micro_f1)}   macro-F1 {_percent(scores.macro_f1)}   "
-        f"detection F1 {_percent(scores.detection_f1)}   "
-        f"polarity accuracy {_percent(scores.polarity_accuracy)}"
-    )
+        print(json.dumps(asdict(scores) | ({"labelled_by": labelled_by} if labelled_by else {})))
+    else:
+        _print_title(scores, title + as_agreement(labelled_by))
+        for heading, parts in [("aspect", scores.aspects), ("polarity", scores.polarities)]:
+            if rows := [[name, *own.cells()] for name, own in parts.items()]:
+                print_table([heading, "pairs", "precision", "recall", "F1"], rows)
+        print("   ".join(f"{name} {value}" for name, value in scores.headline().items()))
+    if labelled_by:
+        logger.warning("%s", agreement_warning(labelled_by))
 
 
-def print_side_by_side(scores: Mapping[str, Scores], title: str) -> None:
-    """Several models' scores on the same texts."""
-    table = Table("", box=box.SIMPLE_HEAD)
-    for heading in ("micro-F1", "macro-F1", "detection F1", "polarity accuracy"):
-        table.add_column(heading, justify="right")
-    for name, own in scores.items():
-        shares = (own.micro_f1, own.macro_f1, own.detection_f1, own.polarity_accuracy)
-        table.add_row(name, *map(_percent, shares))
-    _print_title(next(iter(scores.values())), title)
-    Console(highlight=False).print(table)
+def print_side_by_side(
+    scores: Mapping[str, Scores], title: str, *, labelled_by: Sequence[str] = ()
+) -> None:
+    """Print several models' overall scores on the same texts."""
+    first = next(iter(scores.values()))
+    _print_title(first, title + as_agreement(labelled_by))
+    rows = [[name, *own.headline().values()] for name, own in scores.items()]
+    print_table(["", *first.headline()], rows)
+
+
+def as_agreement(labelled_by: Sequence[str]) -> str:
+    """Give what follows a table's title if language models wrote the labels."""
+    return f" (agreement with {' and '.join(map(repr, labelled_by))})" if labelled_by else ""
+
+
+def print_table(
+    headings: Sequence[str], rows: Sequence[Sequence[Cell]], *, words: Sequence[int] = (0,)
+) -> None:
+    """Print a table whose columns are figures, but for those whose indices are in `words`."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for i, heading in enumerate(headings):
+        if i in words:
+            table.add_column(heading, overflow="fold")
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _UNLIMITED_WIDTH
+    table.collapse_padding = is_narrow = console.width < _WIDE
+    for row in rows:
+        table.add_row(*(_text(cell, is_narrow=is_narrow) for cell in row))
+    console.print(table)
 
 
 def _print_title(scores: Scores, title: str) -> None:
     print(f"{title}: {scores.texts:,} texts, {scores.gold_pairs:,} (aspect, polarity) pairs")
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.1f}"
+def _text(cell: Cell, *, is_narrow: bool) -> Text:
+    if isinstance(cell, Estimate):
+        bounds = f"{percent(cell.low)}-{percent(cell.high)}"
+        bounds = f"\n{bounds}" if is_narrow else f" ({bounds})"
+        return Text.assemble(percent(cell.value), (bounds, "dim"))
+    if isinstance(cell, str):
+        return Text(cell if cell.isprintable() else ascii(cell))
+    return Text("-" if cell is None else f"{cell:,}")

@@ -3,25 +3,22 @@
 import argparse
 import dataclasses
 import json
-import re
+from pathlib import Path
 
 import keras_lfm
 from keras_lfm.cli import data_options
-from keras_lfm.cli.estimate_table import Cell, print_estimates
-from keras_lfm.data import Examples, targets, writing
+from keras_lfm.cli.score_table import Cell, print_table
+from keras_lfm.data import Examples, targets
 from keras_lfm.data.dates import DATE_ORDERS
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reviews import PERIODS, read_reviews
-from keras_lfm.data.wording import counted
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.messages import logger
+from keras_lfm.messages import counted, logger
 from keras_lfm.metrics import RATES
-from keras_lfm.reports.summary import Summary, summarize
-from keras_lfm.reports.summary_table import summary_table
+from keras_lfm.reports.summary import FORMATS, TABLE_FORMATS, Finding, Row, Summary, summarize
 
 _DEFAULT_OUT = "summary.html"
-_FORMATS = (".html", ".csv", ".xlsx")
-_MOST_PRINTED_ROWS = 200
+_MOST_PRINTED_ROWS, _MOST_PRINTED_FINDINGS = 200, 10
 # The reading flags that can differ between FILE and --labelled.
 _PER_FILE = ("text_column", "sheet", "encoding")
 _NEEDS = {
@@ -47,6 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--date", metavar="COLUMN", help="the column of dates")
     add("--every", choices=PERIODS, help="the length of a period (default: month)")
     add("--date-order", choices=DATE_ORDERS, help="how to read dates such as 3/4/2024")
+    add("--rating", metavar="COLUMN", help="the column of stars, to relate to complaints")
+    add("--complaints", metavar="FILE", help="a .csv or .xlsx table of every complaint's review")
     add("--json", action="store_true", help="print one JSON object instead of a table")
     data_options.add_arguments(parser)
 
@@ -60,8 +59,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     _refuse_idle_flags(args)
     outputs = args.out or [_DEFAULT_OUT]
+    sources = [each for each in (args.file, args.labelled) if each]
     for target in outputs:
-        targets.check_target(target, filter(None, [args.file, args.labelled]), _FORMATS)
+        targets.check_target(target, sources, FORMATS)
+    if args.complaints:
+        targets.check_target(args.complaints, sources, TABLE_FORMATS)
+        if Path(args.complaints).resolve() in (Path(each).resolve() for each in outputs):
+            raise SettingsError("--complaints and --out name the same file. Give each its own.")
     labelled = None if args.labelled is None else _read_labelled(args)
     reviews = read_reviews(
         args.file,
@@ -70,18 +74,21 @@ def run(args: argparse.Namespace) -> None:
         date=args.date,
         every=args.every or "month",
         date_order=args.date_order,
+        rating=args.rating,
     )
     summary = summarize(keras_lfm.load(args.model), reviews, labelled)
 
     for target in outputs:
-        _write(summary, target)
+        summary.save(target)
+    if args.complaints:
+        summary.save_complaints(args.complaints)
     if args.json:
         print(json.dumps(summary.to_dict()))
     else:
-        _print_table(summary)
+        _print_tables(summary)
     for warning in summary.warnings:
         logger.warning("%s", warning)
-    logger.info("Wrote %s.", ", ".join(outputs))
+    logger.info("Wrote %s.", ", ".join(filter(None, [*outputs, args.complaints])))
 
 
 def _refuse_idle_flags(args: argparse.Namespace) -> None:
@@ -100,39 +107,49 @@ def _read_labelled(args: argparse.Namespace) -> Examples:
             args.labelled, argparse.Namespace(**vars(args) | own), split="test"
         )
     except DataError as error:
-        # The readers' advice names the flags that here belong to FILE.
-        advice = re.sub("--(?=text-column|sheet|encoding)", "--labelled-", str(error))
-        raise DataError(f"--labelled: {advice}") from None
+        raise DataError(
+            f"--labelled: {error} The sample's own text column, sheet and encoding are set by "
+            "--labelled-text-column, --labelled-sheet and --labelled-encoding."
+        ) from None
 
 
-def _write(summary: Summary, target: str) -> None:
-    if target.lower().endswith(".html"):
-        from keras_lfm.reports.summary_page import summary_page
-
-        with targets.replacing(target) as file:
-            file.write(summary_page(summary))
-    else:
-        writing.write_table(summary_table(summary), target)
-
-
-def _print_table(summary: Summary) -> None:
+def _print_tables(summary: Summary) -> None:
     rows = list(summary.rows())
     shown = rows
     if len(rows) > _MOST_PRINTED_ROWS:
         shown = [row for row in rows if not row.group and not row.period]
     cells: list[list[Cell]] = [
-        [
-            ", ".join(filter(None, [row.aspect, row.group, row.period])),
-            row.figures.reviews,
-            *(getattr(row.figures, rate) for rate in RATES),
-        ]
+        [_name(row), row.figures.reviews, *(getattr(row.figures, rate) for rate in RATES)]
         for row in shown
     ]
     print("Mentions and complaints in % of reviews; polarities in % of mentions")
-    print_estimates(["aspect", "reviews", *RATES], cells)
+    print_table(["aspect", "reviews", *RATES], cells)
     if len(shown) < len(rows):
         print(f"For all {len(rows):,} rows, by group and period, add --out summary.xlsx or --json.")
     if summary.checked:
         print(f"Corrected with {counted(summary.checked, 'labelled text')}; 95% intervals.")
     else:
         print("The 95% intervals cover sampling only. For the model's errors, add --labelled.")
+    if findings := summary.findings[:_MOST_PRINTED_FINDINGS]:
+        print("\nWhere complaints stand out the most, in % of reviews")
+        print_table(
+            ["aspect", "reviews", "complaints", "in all reviews"],
+            [
+                [_name(each), each.figures.reviews, each.figures.complaints, each.usual]
+                for each in findings
+            ],
+        )
+    if summary.rating_drops:
+        print("\nMean ratings with and without a complaint: an association, not a cause")
+        print_table(
+            ["aspect", "complaints", "with", "without", "lower by"],
+            [
+                [each.aspect, each.complaints]
+                + [f"{stars:.2f}" for stars in (each.mean_with, each.mean_without, each.drop)]
+                for each in summary.rating_drops
+            ],
+        )
+
+
+def _name(row: Row | Finding) -> str:
+    return ", ".join(filter(None, [row.aspect, row.group, row.period]))

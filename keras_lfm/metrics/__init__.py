@@ -1,7 +1,5 @@
 """Verdicts from probabilities, their scores and intervals, on arrays. Nothing imports Keras."""
 
-from keras_lfm.metrics.bootstrap import bootstrap_scores
-from keras_lfm.metrics.confusion import confusion_matrices
 from keras_lfm.metrics.decisions import (
     ComplaintChoice,
     choose_complaint_thresholds,
@@ -11,7 +9,14 @@ from keras_lfm.metrics.decisions import (
 from keras_lfm.metrics.intervals import Estimate, proportion
 from keras_lfm.metrics.rates import RATES, corrected_rates, counted_rates, unusual_complaints
 from keras_lfm.metrics.reliability import ReliabilityBin, calibration_error, reliability_curve
-from keras_lfm.metrics.scores import AspectScores, Scores, score
+from keras_lfm.metrics.scores import (
+    AspectScores,
+    Scores,
+    bootstrap_difference,
+    bootstrap_scores,
+    confusion_matrices,
+    score,
+)
 
 __all__ = [
     "RATES",
@@ -20,6 +25,7 @@ __all__ = [
     "Estimate",
     "ReliabilityBin",
     "Scores",
+    "bootstrap_difference",
     "bootstrap_scores",
     "calibration_error",
     "choose_complaint_thresholds",

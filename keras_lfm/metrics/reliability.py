@@ -22,7 +22,7 @@ class ReliabilityBin:
 
 
 def reliability_curve(gold: Labels, probabilities: NDArray[np.float32]) -> list[ReliabilityBin]:
-    """A bin for each tenth of the range of probabilities, unless it is empty."""
+    """Compare probabilities with labels, in a bin for each tenth of the range that has cases."""
     known = gold != UNKNOWN
     stated = probabilities[known][:, POSITIVE:].ravel()
     is_true = (gold[known][:, None] == np.arange(POSITIVE, len(CLASSES))).ravel()
@@ -36,7 +36,7 @@ def reliability_curve(gold: Labels, probabilities: NDArray[np.float32]) -> list[
 
 
 def calibration_error(gold: Labels, probabilities: NDArray[np.float32], predicted: Labels) -> float:
-    """The expected calibration error of the predicted (aspect, polarity) pairs.
+    """Compute the expected calibration error of the predicted (aspect, polarity) pairs.
 
     It is the gap between their probability and the share that is right, averaged over ten bins.
     """

@@ -1,28 +1,60 @@
 """How far a classifier can be trusted on each aspect, going by labelled texts."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
+from enum import StrEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keras_lfm.checks import check_integer
-from keras_lfm.classes import POSITIVE, UNKNOWN
+from keras_lfm.classes import CLASSES, NIL, POSITIVE, UNKNOWN
 from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data import Examples
+from keras_lfm.data.counts import FEW_LABELS
+from keras_lfm.data.targets import replacing
 from keras_lfm.errors import DataError
+from keras_lfm.evidence import Phrase
 from keras_lfm.metrics import (
     Estimate,
     ReliabilityBin,
     bootstrap_scores,
     confusion_matrices,
     decide,
+    proportion,
     reliability_curve,
 )
-from keras_lfm.metrics.scores import Labels, micro_f1
-from keras_lfm.reports.disagreements import Disagreement, find_disagreements
-from keras_lfm.reports.verdicts import Verdict, judge, weak_polarities
+from keras_lfm.metrics.intervals import Counts
+from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1, only_polarity
 from keras_lfm.training.split import align
 
 DISAGREEMENTS = 10
+_GOOD_F1, _USABLE_F1 = 0.7, 0.5
+
+
+class Verdict(StrEnum):
+    """An aspect's scores in plain words. `RULES` says when each is given."""
+
+    RELIABLE = "reliable"
+    ROUGH = "a rough guide"
+    UNCLEAR = "unclear; label more"
+    UNRELIABLE = "unreliable"
+    TOO_FEW = "too few labels to judge"
+    SEEN = "cannot judge on training texts"
+    PERHAPS_SEEN = "cannot know what the model has seen"
+    UNKNOWN_ASPECT = "not in the model"
+
+
+RULES = {
+    Verdict.RELIABLE: f"the whole interval of F1 is at {_GOOD_F1:.0%} or above",
+    Verdict.ROUGH: f"the whole interval of F1 is at {_USABLE_F1:.0%} or above",
+    Verdict.UNCLEAR: f"the interval of F1 reaches either side of {_USABLE_F1:.0%}",
+    Verdict.UNRELIABLE: f"the whole interval of F1 is below {_USABLE_F1:.0%}",
+    Verdict.TOO_FEW: f"the labels hold under {FEW_LABELS} opinions on it",
+    Verdict.SEEN: "the model has seen over a tenth of the texts",
+    Verdict.PERHAPS_SEEN: "it was trained further in Keras, perhaps on these texts",
+    Verdict.UNKNOWN_ASPECT: "only the labels have this aspect, so its opinions count as missed",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +62,7 @@ class Quality:
     """Scores over (aspect, polarity) pairs. One that has nothing to count is None.
 
     Attributes:
-        support: The number of true pairs.
+        support: The number of true pairs. Without any, there are no scores.
         weak_polarities: Those that the classifier misses more often than not.
         confusion: Counts by label, then by verdict, both in the order of `CLASSES`.
     """
@@ -50,17 +82,41 @@ class Quality:
 
 
 @dataclass(frozen=True)
+class Disagreement:
+    """A label, and the verdict that contradicts it. Many are slips in the labels.
+
+    Attributes:
+        kind: "polarity" if both find the aspect, "extra" if only the classifier does, and
+            "missed" if only the label does.
+        place: Where the user finds the text, such as "row 12".
+        probability: The probability of the verdict.
+        phrases: The evidence for the verdict. A verdict of nil has none.
+    """
+
+    kind: str
+    place: str
+    text: str
+    aspect: str
+    label: str
+    verdict: str
+    probability: float
+    phrases: tuple[Phrase, ...]
+
+
+@dataclass(frozen=True)
 class Assessment:
-    """What `keras-lfm report` shows.
+    """A classifier's quality on labelled texts, as `keras-lfm report` shows it.
 
     Attributes:
         texts: The number of texts.
-        seen_texts: How many of them the classifier trained or validated on.
+        seen_texts: How many of them the classifier is known to have trained or validated on.
         overall: All aspects together; its F1 is the micro-F1.
         aspects: Each aspect's own quality, the best supported first.
         calibration: How often the probabilities of polarities come true.
         disagreements: The most confident ones of each kind.
         warnings: What makes the figures less than they seem.
+        polarities: Each polarity's quality, over all aspects.
+        labelled_by: The language models that wrote labels. The scores are agreement with them.
     """
 
     texts: int
@@ -70,6 +126,15 @@ class Assessment:
     calibration: list[ReliabilityBin]
     disagreements: list[Disagreement]
     warnings: list[str]
+    polarities: dict[str, Quality] = field(default_factory=dict)
+    labelled_by: tuple[str, ...] = ()
+
+    def save(self, path: str | os.PathLike[str], *, model: str = "", data: str = "") -> None:
+        """Write an HTML page that needs no other file. `model` and `data` are names to show."""
+        from keras_lfm.reports.pages import assessment_page
+
+        with replacing(os.fspath(path)) as file:
+            file.write(assessment_page(self, model=model, data=data))
 
 
 def assess(
@@ -77,20 +142,26 @@ def assess(
 ) -> Assessment:
     """Score as `evaluate` does, with intervals, and find so many `disagreements` of each kind."""
     check_integer("disagreements", disagreements, minimum=0)
+    labelled_by = examples.labelled_by
     examples = align(examples, classifier.aspects)
     gold, known_aspects = examples.labels, len(classifier.aspects)
     if (gold[:, :known_aspects] == UNKNOWN).all():
         raise DataError("No text has a known label for the model's aspects. Label some first.")
     probabilities = classifier.predict_proba(examples.texts)
-    verdicts = decide(probabilities, classifier.thresholds)
+    verdicts = decide(
+        probabilities, classifier.thresholds, getattr(classifier, "complaint_thresholds", None)
+    )
     predicted = np.pad(verdicts, [(0, 0), (0, gold.shape[1] - known_aspects)])
-    seen = classifier.has_seen(examples.texts)
 
-    aspects = {
-        name: _quality(gold[:, [i]], predicted[:, [i]], seen.mean(), is_known=i < known_aspects)
-        for i, name in enumerate(examples.aspects)
-    }
-    warnings = []
+    warnings = [agreement_warning(labelled_by)] if labelled_by else []
+    seen = classifier.has_seen(examples.texts)
+    seen_share: float | None = float(seen.mean())
+    if not getattr(classifier, "knows_what_it_saw", True):
+        seen_share = None
+        warnings.append(
+            "The model was trained further in Keras, so this report cannot know what it has seen. "
+            "If it saw these texts, the scores flatter it. `train --from` keeps a record."
+        )
     if seen.any():
         rest = f"On the others, micro-F1 is {micro_f1(gold[~seen], predicted[~seen]):.1%}."
         warnings.append(
@@ -98,24 +169,99 @@ def assess(
             "and its scores on those flatter it. "
             + ("To judge it, use texts that it has not seen." if seen.all() else rest)
         )
+    aspects = {
+        name: _quality(gold[:, [i]], predicted[:, [i]], seen_share, is_known=i < known_aspects)
+        for i, name in enumerate(examples.aspects)
+    }
     return Assessment(
         texts=len(examples),
         seen_texts=int(seen.sum()),
-        overall=_quality(gold, predicted, seen.mean()),
+        overall=_quality(gold, predicted, seen_share),
         aspects=dict(sorted(aspects.items(), key=lambda item: -item[1].support)),
         calibration=reliability_curve(gold[:, :known_aspects], probabilities),
-        disagreements=find_disagreements(
-            classifier, examples, probabilities, verdicts, disagreements
-        ),
+        disagreements=_disagreements(classifier, examples, probabilities, verdicts, disagreements),
         warnings=warnings,
+        polarities={
+            name: _quality(only_polarity(gold, i), only_polarity(predicted, i), seen_share)
+            for i, name in enumerate(CLASSES)
+            if i != NIL
+        },
+        labelled_by=labelled_by,
     )
 
 
-def _quality(gold: Labels, predicted: Labels, seen: float, *, is_known: bool = True) -> Quality:
+def judge(support: int, f1: Estimate | None, seen_share: float | None) -> Verdict:
+    """Judge an F1 by its interval, so that luck earns no praise. An unknown share is None."""
+    if f1 is None or support < FEW_LABELS:
+        return Verdict.TOO_FEW
+    if seen_share is None:
+        return Verdict.PERHAPS_SEEN
+    if seen_share > 0.1:
+        return Verdict.SEEN
+    if f1.low >= _GOOD_F1:
+        return Verdict.RELIABLE
+    if f1.low >= _USABLE_F1:
+        return Verdict.ROUGH
+    return Verdict.UNRELIABLE if f1.high < _USABLE_F1 else Verdict.UNCLEAR
+
+
+def _quality(
+    gold: Labels, predicted: Labels, seen_share: float | None, *, is_known: bool = True
+) -> Quality:
     confusion = confusion_matrices(gold, predicted).sum(0)
     support = int(confusion[POSITIVE:].sum())
-    precision, recall, f1 = map(Estimate.of, bootstrap_scores(gold, predicted))
-    verdict = judge(support, f1, seen) if is_known else Verdict.UNKNOWN_ASPECT
-    return Quality(
-        support, precision, recall, f1, verdict, weak_polarities(confusion), confusion.tolist()
+    precision, recall, f1 = (
+        Estimate.of(each) if support else None for each in bootstrap_scores(gold, predicted)
     )
+    verdict = judge(support, f1, seen_share) if is_known else Verdict.UNKNOWN_ASPECT
+    return Quality(
+        support, precision, recall, f1, verdict, _weak_polarities(confusion), confusion.tolist()
+    )
+
+
+def _weak_polarities(confusion: Counts) -> list[str]:
+    """Name the polarities that are missed more often than not, which a good F1 can hide."""
+    labelled = confusion.sum(1)
+    best_recall = proportion(confusion.diagonal(), labelled)[:, 2]
+    is_weak = (labelled >= FEW_LABELS) & (best_recall < 0.5)
+    return [CLASSES[label] for label in range(POSITIVE, len(CLASSES)) if is_weak[label]]
+
+
+def _disagreements(
+    classifier: AspectClassifier,
+    examples: Examples,
+    probabilities: NDArray[np.float32],
+    verdicts: Labels,
+    most: int,
+) -> list[Disagreement]:
+    """Find the `most` surest of each kind. In one list, misses would bury the other kinds."""
+    gold = examples.labels[:, : len(classifier.aspects)]
+    confidence = np.take_along_axis(probabilities, verdicts[..., None], axis=-1)[..., 0]
+    kinds = {
+        "polarity": (gold > NIL) & (verdicts > NIL) & (gold != verdicts),
+        "extra": (gold == NIL) & (verdicts > NIL),
+        "missed": (gold > NIL) & (verdicts == NIL),
+    }
+    cells = [
+        (kind, row, column)
+        for kind, mask in kinds.items()
+        for row, column in np.argwhere(mask)[np.argsort(-confidence[mask], kind="stable")[:most]]
+    ]
+    explanations = classifier.explain([examples.texts[row] for _, row, _ in cells])
+    found = []
+    for (kind, row, column), explanation in zip(cells, explanations, strict=True):
+        aspect = classifier.aspects[column]
+        evidence = explanation.aspects.get(aspect)
+        found.append(
+            Disagreement(
+                kind=kind,
+                place=examples.places[row] if examples.places else f"text {row + 1}",
+                text=explanation.text,
+                aspect=aspect,
+                label=CLASSES[gold[row, column]],
+                verdict=CLASSES[verdicts[row, column]],
+                probability=float(confidence[row, column]),
+                phrases=evidence.phrases if evidence else (),
+            )
+        )
+    return found

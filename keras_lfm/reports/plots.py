@@ -8,25 +8,23 @@ import base64
 import contextlib
 import datetime
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
+from typing import NamedTuple
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from keras_lfm.metrics import ReliabilityBin
-from keras_lfm.metrics.intervals import Counts, Estimates
-from keras_lfm.reports.summary import Figures
+from keras_lfm.metrics import Estimate, ReliabilityBin
+from keras_lfm.metrics.intervals import Counts
+from keras_lfm.reports.summary import Summary
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers differ too.
 _BLUE, _VERMILION, _GREY = "#0072b2", "#d55e00", "#555b62"
-_LINES = {
-    "Share of reviews": {"mentioned": (_GREY, "o"), "complaints": (_VERMILION, "v")},
-    "Share of mentions": {"positive": (_BLUE, "^"), "negative": (_VERMILION, "v")},
-}
-_MOST_TICKS = 5
+_TONES = {"usual": (_GREY, "o"), "good": (_BLUE, "^"), "bad": (_VERMILION, "v")}
+_MOST_TICKS = 4
 _STYLE = {
     "axes.edgecolor": "#b9bec4",
     "axes.grid": True,
@@ -40,6 +38,14 @@ _STYLE = {
     "lines.markersize": 4,
     "svg.hashsalt": "keras-lfm",  # Otherwise each run gives other ids, and so another file.
 }
+
+
+class Line(NamedTuple):
+    """A rate in each period, or None where it has none. `tone` is "usual", "good" or "bad"."""
+
+    name: str
+    tone: str
+    estimates: Sequence[Estimate | None]
 
 
 def calibration_plot(bins: Sequence[ReliabilityBin]) -> str:
@@ -58,36 +64,35 @@ def calibration_plot(bins: Sequence[ReliabilityBin]) -> str:
 
 
 def trend_plot(
-    periods: Mapping[datetime.date, Figures], names: Sequence[str], *, is_monthly: bool
+    summary: Summary, periods: Sequence[datetime.date], title: str, lines: Sequence[Line]
 ) -> str:
-    """One aspect's rates over time. A period without reviews leaves a gap in the lines."""
+    """Plot rates over time. A period without reviews leaves a gap in the lines."""
+    is_monthly = summary.every == "month"
     steps = np.array(
         [12 * day.year + day.month if is_monthly else day.toordinal() // 7 for day in periods]
     )
-    with _figure(10, 2.5) as figure:
-        figure.subplots_adjust(left=0.05, right=0.96, bottom=0.12, top=0.87, wspace=0.18)
-        for axes, (title, lines) in zip(figure.subplots(1, 2), _LINES.items(), strict=True):
-            for rate, (colour, marker) in lines.items():
-                estimates = [getattr(figures, rate) for figures in periods.values()]
-                triples = np.array([astuple(each) if each else [np.nan] * 3 for each in estimates])
-                _draw_line(axes, steps, triples, rate, colour, marker)
-            ticks = _spaced(steps)
-            axes.set_xticks(steps[ticks], [names[i] for i in ticks])
-            axes.set(title=title, ylim=(0, min(axes.get_ylim()[1], 1.02)))
-            axes.yaxis.set_major_formatter(_percent)
-            axes.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=2)
+    with _figure(4.8, 2.5) as figure:
+        figure.subplots_adjust(left=0.11, right=0.92, bottom=0.12, top=0.87)
+        axes = figure.add_subplot(title=title)
+        for line in lines:
+            _draw_line(axes, steps, line)
+        ticks = _spaced(steps)
+        axes.set_xticks(steps[ticks], [summary.name_period(periods[i]) for i in ticks])
+        axes.set_ylim(0, min(axes.get_ylim()[1], 1.02))
+        axes.yaxis.set_major_formatter(_percent)
+        axes.legend(loc="lower right", bbox_to_anchor=(1.08, 0.96), ncols=2, columnspacing=1)
         return _data_url(figure)
 
 
-def _draw_line(
-    axes: Axes, steps: Counts, estimates: Estimates, name: str, colour: str, marker: str
-) -> None:
+def _draw_line(axes: Axes, steps: Counts, line: Line) -> None:
+    colour, marker = _TONES[line.tone]
+    triples = [astuple(each) if each else [np.nan] * 3 for each in line.estimates]
     gaps = np.flatnonzero(np.diff(steps) > 1) + 1
     x = np.insert(steps.astype(float), gaps, np.nan)
-    value, low, high = np.insert(estimates, gaps, np.nan, axis=0).T
+    value, low, high = np.insert(np.array(triples), gaps, np.nan, axis=0).T
     # The band's edge shows the interval of a period that has no neighbour.
     axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=1.5)
-    axes.plot(x, value, color=colour, marker=marker, label=name)
+    axes.plot(x, value, color=colour, marker=marker, label=line.name)
 
 
 def _percent(share: float, _position: float) -> str:
@@ -95,7 +100,7 @@ def _percent(share: float, _position: float) -> str:
 
 
 def _spaced(steps: Counts) -> list[int]:
-    """The indices of steps that are far enough apart to carry a label."""
+    """Choose the indices of steps that are far enough apart to carry a label."""
     chosen, room = [0], (steps[-1] - steps[0]) / _MOST_TICKS
     for i, step in enumerate(steps):
         if step - steps[chosen[-1]] > room:
@@ -105,7 +110,7 @@ def _spaced(steps: Counts) -> list[int]:
 
 @contextlib.contextmanager
 def _figure(width: float, height: float) -> Iterator[Figure]:
-    """Whatever the user's own settings are, and without pyplot's global state."""
+    """Open a figure in our style, untouched by the user's settings and pyplot's global state."""
     with matplotlib.style.context(["default", _STYLE]):
         yield Figure((width, height))
 

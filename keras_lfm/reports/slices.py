@@ -4,62 +4,59 @@ import datetime
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.errors import DataError
 from keras_lfm.metrics.intervals import Counts
-from keras_lfm.metrics.scores import Labels
 
 MAX_ROWS = 200_000
 
 
 class Slice(NamedTuple):
-    """None stands for all groups, or for all periods."""
+    """The reviews of one group in one period. None stands for all groups, or for all periods."""
 
     group: str | None = None
     period: datetime.date | None = None
 
 
-class Tally:
-    """Counts verdicts in every slice, a chunk of reviews at a time.
+class Slicing:
+    """Knows which reviews are in which slice, and counts in all slices at once.
 
     Attributes:
         slices: Those that have reviews, in order of group and period. The whole file is first.
     """
 
     def __init__(self, reviews: Reviews, aspects: int) -> None:
-        self._reviews = reviews
         # A review is in one cell, and a cell is in up to four slices.
-        cells = dict.fromkeys(zip(reviews.groups, reviews.periods, strict=True))
-        self._cells = {cell: i for i, cell in enumerate(cells)}
-        self.slices = sorted({each for cell in cells for each in _slices_of(*cell)}, key=_order)
+        cells: dict[tuple[str | None, datetime.date | None], int] = {}
+        pairs = zip(reviews.groups, reviews.periods, strict=True)
+        self._cell_of_review = np.array([cells.setdefault(pair, len(cells)) for pair in pairs])
+        around = [{Slice(), Slice(g), Slice(period=p), Slice(g, p)} for g, p in cells]
+        self.slices = sorted(set().union(*around), key=_order)
         if len(self.slices) * aspects > MAX_ROWS:
             raise DataError(
                 f"{len(self.slices):,} groups and periods with {aspects:,} aspects make more than "
                 f"the limit of {MAX_ROWS:,} rows of figures. Use fewer groups or longer periods."
             )
-        self._counts = np.zeros((len(cells), aspects, len(CLASSES)), np.int64)
+        index = {each: i for i, each in enumerate(self.slices)}
+        self._cell_count = len(cells)
+        self._cells, self._holders = np.array(
+            [(cell, index[each]) for cell, own in enumerate(around) for each in own]
+        ).T
 
-    def add(self, start: int, verdicts: Labels) -> None:
-        """Count the verdicts on the reviews from index `start` on."""
-        chunk = slice(start, start + len(verdicts))
-        pairs = zip(self._reviews.groups[chunk], self._reviews.periods[chunk], strict=True)
-        cells = np.array([self._cells[pair] for pair in pairs])
-        np.add.at(self._counts, (cells[:, None], np.arange(verdicts.shape[1]), verdicts), 1)
+    def count(self, rows: Counts, shape: tuple[int, ...] = (), *kinds: Counts) -> Counts:
+        """Count the reviews at `rows` in an array (slices, *shape), which their `kinds` index."""
+        in_cells = np.zeros((self._cell_count, *shape), np.int64)
+        np.add.at(in_cells, (self._cell_of_review[rows], *kinds), 1)
+        in_slices = np.zeros((len(self.slices), *shape), np.int64)
+        np.add.at(in_slices, self._holders, in_cells[self._cells])
+        return in_slices
 
-    def counts(self) -> Counts:
-        """Of shape (slices, aspects, classes)."""
-        totals = {each: np.zeros_like(self._counts[0]) for each in self.slices}
-        for cell, counts in zip(self._cells, self._counts, strict=True):
-            for each in _slices_of(*cell):
-                totals[each] += counts
-        return np.stack(list(totals.values()))
-
-
-def _slices_of(group: str | None, period: datetime.date | None) -> set[Slice]:
-    return {Slice(), Slice(group), Slice(period=period), Slice(group, period)}
+    def holds(self, index: int, rows: Counts) -> NDArray[np.bool_]:
+        """Say which of the reviews at `rows` are in the slice at `index`."""
+        return np.isin(self._cell_of_review[rows], self._cells[self._holders == index])
 
 
-def _order(each: Slice) -> tuple[str, datetime.date]:
-    return (each.group or "").casefold(), each.period or datetime.date.min
+def _order(each: Slice) -> tuple[str, str, datetime.date]:
+    return (each.group or "").casefold(), each.group or "", each.period or datetime.date.min

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from keras_lfm.metrics import (
     Estimate,
+    bootstrap_difference,
     bootstrap_scores,
     confusion_matrices,
     proportion,
@@ -40,6 +41,18 @@ def test_bootstrap_agrees_with_resampling_whole_texts(aspects):
     value, *bounds = bootstrap_scores(gold, predicted)[2]
     assert value == pytest.approx(score(gold, predicted, names).micro_f1)
     assert_allclose(bounds, np.quantile(resampled, [0.025, 0.975]), atol=0.008)
+
+
+def test_a_difference_agrees_with_resampling_the_same_texts_for_both():
+    gold, old = noisy_labels(400, 3)
+    new = np.where(np.arange(400)[:, None] % 8 == 0, gold.clip(0), old)
+    resampled = [
+        score(gold[rows], new[rows], "abc").micro_f1 - score(gold[rows], old[rows], "abc").micro_f1
+        for rows in np.random.default_rng(1).integers(400, size=(400, 400))
+    ]
+    value, low, high = bootstrap_difference(gold, old, new)
+    assert_allclose([low, value, high], np.quantile(resampled, [0.025, 0.5, 0.975]), atol=0.004)
+    assert_allclose(bootstrap_difference(gold, new, old), [-value, -high, -low], atol=0.002)
 
 
 def test_three_right_answers_prove_little():

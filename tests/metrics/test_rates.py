@@ -49,12 +49,56 @@ def test_corrected_intervals_cover_the_truth(shares, checked):
     assert checked < 300 or np.mean(corrected) < 0.975
 
 
-def test_a_part_with_more_complaints_is_not_pulled_towards_the_average():
-    worse = np.array([0.45, 0.2, 0.32, 0.03])
-    whole, part = (np.round(1e6 * shares @ ERRORS).astype(int) for shares in (COMMON, worse))
-    confusion = np.round(1e5 * COMMON[:, None] * ERRORS).astype(int)
-    _, parts = corrected_rates(whole, np.stack([part, whole, part]), confusion)
-    assert_allclose(parts[:, 1, 0], [0.32, 0.12, 0.32], atol=0.01)
+def correct_parts(files, samples, **more):
+    """The parts' estimates, from each one's confusion in the file and in the sample."""
+    files, samples = np.array(files), np.array(samples)
+    whole = slice(None) if not more else more["parents"] < 0
+    return corrected_rates(
+        files[whole].sum((0, 1)),
+        files.sum(1),
+        samples[whole].sum(0),
+        part_confusions=samples,
+        **more,
+    )[1]
+
+
+def test_parts_with_errors_of_their_own_are_covered():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(40):
+        joints = [
+            rng.dirichlet(8 * COMMON + 0.2)[:, None]
+            * [rng.dirichlet(8 * row + 0.1) for row in ERRORS]
+            for _ in range(5)
+        ]
+        files, samples = (
+            [rng.multinomial(texts, each.ravel()).reshape(4, 4) for each in joints]
+            for texts in (2000, 40)
+        )
+        estimates = correct_parts(files, samples)
+        covered += [covers(own, each.sum(1)) for own, each in zip(estimates, joints, strict=True)]
+    assert np.mean(covered, axis=0)[:2].min() >= 0.9
+
+
+def test_a_part_s_own_checked_texts_refute_its_false_complaints():
+    rng = np.random.default_rng(0)
+    fooled = np.zeros((4, 4), int)
+    fooled[0] = [20, 0, 20, 0]
+    files = [*(draw_confusion(rng, 1000, COMMON) for _ in range(5)), 25 * fooled]
+    samples = [*(draw_confusion(rng, 40, COMMON) for _ in range(5)), fooled]
+    # The last is that part in one month, of which no text was checked.
+    parents = np.array([-1] * 6 + [5])
+    *_, part, month = correct_parts([*files, 5 * fooled], [*samples, 0 * fooled], parents=parents)
+    for value, low, _ in (part[1], month[1]):
+        assert value < 0.06
+        assert low < 0.001
+
+
+def test_an_interval_narrows_with_a_part_s_own_checked_texts():
+    confusions = [np.round(n * COMMON[:, None] * ERRORS).astype(int) for n in (0, 100, 1000, 5000)]
+    estimates = correct_parts([confusions[-1]] * 3, confusions[:3])
+    assert_allclose(estimates[:, 1, 0], COMMON[2], atol=0.01)
+    widths = estimates[:, 1, 2] - estimates[:, 1, 1]
+    assert widths[0] > widths[1] > 2 * widths[2]
 
 
 def test_a_verdict_that_nobody_checked_could_be_anything():

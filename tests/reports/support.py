@@ -14,7 +14,11 @@ KEYWORDS = {"tasty": (0, 1), "bland": (0, 2), "kind": (1, 1), "rude": (1, 2)}
 class KeywordClassifier:
     """Finds its keywords, less surely in a question. It was trained on "seen" texts."""
 
-    def __init__(self, aspects=("food", "service")):
+    complaint_thresholds = None
+    knows_what_it_saw = True
+
+    def __init__(self, aspects=("food", "service"), keywords=KEYWORDS, seen="seen"):
+        self._keywords, self._seen = keywords, seen
         self.aspects, self.thresholds = aspects, (0.5,) * len(aspects)
         self.calls = []
 
@@ -23,7 +27,7 @@ class KeywordClassifier:
         probabilities = np.zeros((len(texts), len(self.aspects), 4), np.float32)
         probabilities[..., 0] = 1
         for row, text in enumerate(texts):
-            for word, (aspect, label) in KEYWORDS.items():
+            for word, (aspect, label) in self._keywords.items():
                 if word in text:
                     sure = 0.6 if "?" in text else 0.9
                     probabilities[row, aspect, [0, label]] = 1 - sure, sure
@@ -39,7 +43,7 @@ class KeywordClassifier:
                 text,
                 {
                     self.aspects[aspect]: evidence(text, word, label)
-                    for word, (aspect, label) in KEYWORDS.items()
+                    for word, (aspect, label) in self._keywords.items()
                     if word in text
                 },
                 None,
@@ -48,7 +52,7 @@ class KeywordClassifier:
         ]
 
     def has_seen(self, texts):
-        return np.array(["seen" in text for text in texts])
+        return np.array([self._seen in text for text in texts])
 
 
 def write_csv(name, rows):

@@ -5,8 +5,8 @@ import pytest
 from keras_lfm.cli.main import main
 from keras_lfm.evidence import Phrase
 from keras_lfm.metrics import Estimate
-from keras_lfm.reports.excerpts import excerpt
-from keras_lfm.reports.verdicts import Verdict, judge
+from keras_lfm.reports.assessment import Verdict, judge
+from keras_lfm.reports.pages import excerpt
 from tests.reports.support import write_csv
 from tests.tiny import tiny_texts_and_labels
 
@@ -27,6 +27,9 @@ def test_a_real_model_scores_as_in_evaluate_and_finds_a_slip(saved_classifier, a
         assert report["aspects"][aspect]["support"] == own["support"]
         for name in ("precision", "recall", "f1"):
             assert report["aspects"][aspect][name]["value"] == pytest.approx(own[name])
+    for name in ("precision", "recall", "f1"):
+        complaints = report["polarities"]["negative"][name]["value"]
+        assert complaints == pytest.approx(scores["polarities"]["negative"][name])
     assert report["seen_texts"] == len(texts)
     assert report["overall"]["verdict"] == Verdict.SEEN
     assert report["warnings"][0] in Path("report.html").read_text("utf-8")
@@ -64,6 +67,44 @@ def test_the_table_says_what_a_good_score_hides(keywords, capsys):
     assert "reliable (misses most negative opinions)" in lines["food"]
     assert "too few labels to judge" in lines["service"]
     assert "not in the model" in lines["[red]price"]
+
+
+def test_evaluate_shows_each_polarity_and_no_score_without_support(saved_classifier, capsys):
+    write_csv("data.csv", [HEADER, ["the soup was bland!", "negative", "nil"]])
+    assert main(["evaluate", str(saved_classifier), "data.csv"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "service 0 - - -" in printed
+    assert "positive 0 - - - negative 1 100.0 100.0 100.0" in printed
+
+
+def test_a_model_that_was_trained_further_in_keras_gets_no_praise(keywords, answer):
+    write_csv("data.csv", [HEADER, *[["tasty", "positive", ""]] * 50])
+    assert answer("report", "model", "data.csv")["overall"]["verdict"] == Verdict.RELIABLE
+    keywords.knows_what_it_saw = False
+    report = answer("report", "model", "data.csv")
+    assert report["overall"]["verdict"] == Verdict.PERHAPS_SEEN
+    assert "cannot know what it has seen" in report["warnings"][0]
+
+
+def test_a_withheld_complaint_counts_as_missed(keywords, answer):
+    keywords.complaint_thresholds = (0.7, 0.7)
+    write_csv("data.csv", [HEADER, ["bland", "negative", ""], ["bland?", "negative", ""]])
+    assert answer("report", "model", "data.csv")["overall"]["recall"]["value"] == 0.5
+    assert answer("summarize", "model", "data.csv", "--out=a.csv")["figures"][0]["found"] == 1
+
+
+def test_scores_against_a_model_s_labels_are_called_agreement(saved_classifier, capsys):
+    rows = [[f"the soup was bland on day {i}", "negative", "nil", "gemma3:27b"] for i in range(3)]
+    write_csv("data.csv", [[*HEADER, "labelled_by_model"], *rows])
+    model = str(saved_classifier)
+    for command in (["evaluate", model], ["report", model], ["compare", model, model]):
+        assert main([*command, "data.csv"]) == 0
+        out, err = capsys.readouterr()
+        assert "(agreement with 'gemma3:27b')" in out.splitlines()[0]
+        assert "not accuracy" in err
+    assert "<h1>Agreement with gemma3:27b</h1>" in Path("report.html").read_text("utf-8")
+    assert main(["summarize", model, "data.csv", "--labelled=data.csv", "--out=a.csv"]) == 0
+    assert "corrected towards agreement with that model" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

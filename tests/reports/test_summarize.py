@@ -1,3 +1,4 @@
+import csv
 import re
 from collections import Counter
 from pathlib import Path
@@ -29,7 +30,7 @@ def reviews(in_scratch_folder):
 def write_sample(texts):
     """People see the complaint in "cold soup" that the model misses."""
     food = {"tasty": "positive", "bland": "negative", "cold": "negative"}
-    rows = [[text, food.get(text.split()[0], "")] for text in texts]
+    rows = [[text, food.get(text.split()[0], "nil")] for text in texts]
     write_csv("sample.csv", [["text", "food"], *rows])
 
 
@@ -68,7 +69,7 @@ def test_rates_by_group_and_period(keywords, answer):
 
 def test_chunks_change_nothing(keywords, answer, monkeypatch):
     at_once = answer(*GROUPED, "--out=a.csv")
-    monkeypatch.setattr("keras_lfm.reports.summary._CHUNK", 7)
+    monkeypatch.setattr("keras_lfm.reports.mentions._CHUNK", 7)
     keywords.calls.clear()
     assert answer(*GROUPED, "--out=a.csv") == at_once
     assert max(keywords.calls) == 7
@@ -77,7 +78,9 @@ def test_chunks_change_nothing(keywords, answer, monkeypatch):
 
 
 def test_a_sample_corrects_the_aspects_that_it_has_labels_for(keywords, answer):
-    write_sample([*USUAL * 10, *["rude host"] * 15, "cold soup, seen before"])
+    write_sample(
+        [*USUAL * 10, *(f"rude host, table {i}" for i in range(15)), "cold soup, seen before"]
+    )
     summary = answer(*GROUPED, "--labelled=sample.csv")
     food, service = (by_slice(summary)[aspect, None, None] for aspect in ("food", "service"))
     assert summary["checked"] == 115
@@ -86,7 +89,69 @@ def test_a_sample_corrects_the_aspects_that_it_has_labels_for(keywords, answer):
     assert "Left 1 text out of the labelled sample" in summary["warnings"][1]
     assert "no labels for 'service'" in summary["warnings"][2]
     assert len(summary["warnings"]) == 3
-    assert "assumes that the" in Path("summary.html").read_text("utf-8")
+    assert "corrected by its own labelled texts" in Path("summary.html").read_text("utf-8")
+
+
+def test_each_group_is_corrected_by_its_own_checked_texts(keywords, answer):
+    """In Bath "bland" is a name, and in Hull people complain in words that the model lacks."""
+    own = {"Bath": "we met Mr bland", "Hull": "cold soup", "York": "bland soup"}
+    rows = [
+        [f"{own[site] if site in own and i % 2 else USUAL[i // 2 % 10]} in {site}, {i}", site]
+        for site in [*own, *"ABCDEFG"]
+        for i in range(400)
+    ]
+    write_csv("reviews.csv", [["text", "site"], *rows])
+    write_sample([text for i, (text, _) in enumerate(rows) if i % 400 < 60] + ["an edited text"])
+    command = ["summarize", "model", "reviews.csv", "--by=site"]
+    assert {each["group"] for each in answer(*command, "--out=a.csv")["findings"]} == {
+        "Bath",
+        "York",
+    }
+    summary = answer(*command, "--labelled=sample.csv")
+    assert {each["group"] for each in summary["findings"]} == {"Hull", "York"}
+    for site, truth in {"Bath": 0.1, "Hull": 0.6, "York": 0.6, "A": 0.2}.items():
+        figures = by_slice(summary)["food", site, None]
+        assert figures["complaints"]["low"] < truth < figures["complaints"]["high"]
+        assert figures["checked"] == 60
+    assert "Could not find 1 labelled text" in summary["warnings"][0]
+
+
+def test_a_finding_leads_to_its_reviews(keywords, answer):
+    finding = answer(*GROUPED, "--complaints=complaints.csv")["findings"][0]
+    assert [finding[key] for key in ("aspect", "group", "period")] == ["service", "York", "2024-05"]
+    assert finding["figures"]["complaints"]["low"] > finding["usual"]["high"]
+    with Path("complaints.csv").open(encoding="utf-8-sig") as file:
+        every = list(csv.DictReader(file))
+    there = {
+        f"row {each['row']}": each
+        for each in every
+        if all(each[key] == finding[key] for key in ("aspect", "group", "period"))
+    }
+    assert (len(every), len(there)) == (140, 70)
+    assert {each["stands_out"].lower() for each in there.values()} == {"true"}
+    assert len({quote["text"] for quote in finding["quotes"]}) == 5
+    for quote in finding["quotes"]:
+        assert [there[quote["place"]][key] for key in ("text", "date")] == [
+            quote["text"],
+            quote["date"],
+        ]
+        assert [phrase["text"] for phrase in quote["phrases"]] == ["rude"]
+    assert there["row 461"]["text"] == "rude host, table 59"
+
+
+def test_complaints_are_ranked_by_the_drop_in_stars(keywords, answer):
+    rows = [["tasty", 5], ["tasty", "4 stars"], ["bland", 3], ["rude", 1], ["rude", ""]] * 20
+    write_csv("reviews.csv", [["text", "stars"], *rows])
+    service, food = answer("summarize", "model", "reviews.csv", "--rating=stars")["rating_drops"]
+    assert [service[key] for key in ("aspect", "complaints", "mean_with", "drop")] == [
+        "service",
+        20,
+        1,
+        3,
+    ]
+    assert service["high"] == pytest.approx(3 + 1.96 * (2 / 3 / 59) ** 0.5)
+    assert food["drop"] == pytest.approx(1 / 3)
+    assert "an association, not a cause" in Path("summary.html").read_text("utf-8")
 
 
 def test_a_sample_that_is_not_random_is_doubted(keywords, answer):
@@ -110,8 +175,9 @@ def test_too_many_figures_are_refused_before_predicting(keywords, refusal, monke
 def test_the_manual_s_python(saved_classifier):
     manual = (Path(__file__).parents[2] / "docs" / "reports.md").read_text("utf-8")
     (code,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    Path("model").symlink_to(saved_classifier)
-    Path("reviews.csv").write_text("text,site,date\nwe came on monday,York,2024-05-01\n")
+    for name in ("model", "new-model"):
+        Path(name).symlink_to(saved_classifier)
+    Path("reviews.csv").write_text("text,site,date,stars\nwe came on monday,York,2024-05-01,4\n")
     exec(code, {})
 
 
@@ -132,6 +198,8 @@ def test_tables_for_the_terminal_and_for_a_spreadsheet(keywords, capsys):
         ("--out=reviews.csv", "is the input file"),
         ("--labelled=sample.csv --out=sample.csv", "is the input file"),
         ("--out=summary.pdf", "must end in .html, .csv, .xlsx"),
+        ("--complaints=reviews.csv", "is the input file"),
+        ("--complaints=a.csv --out=a.csv", "name the same file"),
         ("--every=week", "--every does nothing without --date"),
         ("--labels=1=positive", "--labels does nothing without --labelled"),
         ("--by=shop", "has no column 'shop'"),
