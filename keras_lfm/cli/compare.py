@@ -1,0 +1,70 @@
+"""Say whether a new classifier is better than an old one, on texts that neither has seen."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from keras_lfm.cli import data_options
+from keras_lfm.cli.score_table import Cell, as_agreement, print_table
+from keras_lfm.data import targets
+from keras_lfm.messages import counted, listing, logger, quote
+from keras_lfm.metrics.intervals import percent
+from keras_lfm.workflows.compare import Comparison, Difference, compare
+
+_PRINTED_CHANGES = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("old", metavar="OLD", help="the saved classifier in use")
+    add("new", metavar="NEW", help="the saved classifier that may replace it")
+    add("data", metavar="DATA", help="a labelled file, or a dataset's name for its test split")
+    add("--out", metavar="FILE", help="a .csv or .xlsx table of every verdict that changed")
+    add("--json", action="store_true", help="print one JSON object instead of tables")
+    data_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.out:
+        targets.check_target(args.out, [args.data], [".csv", ".xlsx"])
+    comparison = compare(args.old, args.new, data_options.read(args.data, args, split="test"))
+    if args.out:
+        comparison.save_changes(args.out)
+        logger.info("Wrote %s.", args.out)
+    if args.json:
+        print(json.dumps(asdict(comparison)))
+    else:
+        _print_tables(comparison)
+    for warning in comparison.warnings:
+        logger.warning("%s", warning)
+
+
+def _print_tables(comparison: Comparison) -> None:
+    title = f"F1 on {counted(comparison.texts, 'text')}{as_agreement(comparison.labelled_by)}"
+    print(f"{title}, in % with paired 95% intervals")
+    for heading, parts in [
+        ("aspect", [("(all)", comparison.overall), *comparison.aspects.items()]),
+        ("polarity", list(comparison.polarities.items())),
+    ]:
+        print_table(
+            [heading, "support", "old", "new", "gain", "interval", "the new one is"],
+            [[name, own.support, *_figures(own), own.outcome] for name, own in parts],
+            words=(0, 6),
+        )
+    if comparison.added:
+        print(f"Only the new model has {listing(comparison.added)}. `report` scores those.\n")
+    for kind in ("fixed", "broken"):
+        changes = [each for each in comparison.changes if each.kind == kind]
+        print(f"{kind.capitalize()}: {counted(len(changes), 'verdict')}")
+        for each in changes[:_PRINTED_CHANGES]:
+            print(f"  {each.place}, {each.aspect!r}, {each.old} -> {each.new}: {quote(each.text)}")
+    if comparison.changes:
+        print("For every change, add --out changes.xlsx or --json.")
+    print(f"\n{comparison.verdict}")
+
+
+def _figures(own: Difference) -> list[Cell]:
+    if own.old is None or own.new is None or own.gain is None:
+        return [None] * 4
+    gain, low, high = (f"{100 * x:+.1f}" for x in (own.gain.value, own.gain.low, own.gain.high))
+    return [percent(own.old), percent(own.new), gain, f"{low} to {high}"]

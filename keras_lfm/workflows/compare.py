@@ -1,0 +1,263 @@
+"""Whether a new classifier should replace an old one, going by texts that neither has seen."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from keras_lfm.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.classifier import AspectClassifier, load
+from keras_lfm.data import Examples, read_examples
+from keras_lfm.data.counts import FEW_LABELS
+from keras_lfm.data.examples import match_key
+from keras_lfm.data.table import Table
+from keras_lfm.data.writing import write_table
+from keras_lfm.errors import DataError
+from keras_lfm.messages import counted, listing
+from keras_lfm.metrics import Estimate, bootstrap_difference, decide
+from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1, only_polarity
+
+_NEGLIGIBLE = 0.02
+
+
+class Outcome(StrEnum):
+    """How the new model does beside the old one, going by the interval of the difference."""
+
+    BETTER = "better"
+    WORSE = "worse"
+    SAME = "about the same"
+    UNCLEAR = "unclear"
+    TOO_FEW = "too few labels to judge"
+    PERHAPS_SEEN = "cannot know what was seen"
+
+
+_ADVICE = {
+    Outcome.BETTER: "The new model is better",
+    Outcome.WORSE: "The new model is worse: keep the old one",
+    Outcome.SAME: f"The models are within {100 * _NEGLIGIBLE:g} points of each other",
+    Outcome.UNCLEAR: "These texts cannot tell the models apart: label more",
+    Outcome.TOO_FEW: "There are too few labels to judge: label more",
+    Outcome.PERHAPS_SEEN: "There is no verdict, since we cannot know what a model has seen",
+}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Two models' F1 on the same labels. Without support, the three figures are None.
+
+    Attributes:
+        support: The number of true (aspect, polarity) pairs.
+        gain: `new - old`, with a paired 95% interval.
+    """
+
+    support: int
+    old: float | None
+    new: float | None
+    gain: Estimate | None
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Change:
+    """A text on which the models' verdicts for an aspect differ.
+
+    Attributes:
+        kind: "broken" if the old verdict matches the label, "fixed" if the new one does, and
+            otherwise "still wrong".
+        place: Where the user finds the text, such as "row 12".
+    """
+
+    kind: str
+    place: str
+    aspect: str
+    label: str
+    old: str
+    new: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two classifiers side by side, as `keras-lfm compare` shows them.
+
+    Attributes:
+        verdict: The answer to "should I deploy it?", in a sentence or two.
+        texts: The number of texts that count.
+        seen_texts: The number that were left out, as a model trained or validated on them.
+        overall: The micro-F1 over the aspects that both models have.
+        aspects: Each of those aspects, the best supported first.
+        polarities: Each polarity, over those aspects.
+        added: The aspects that only the new model has.
+        dropped: The aspects that only the old model has.
+        changes: Every verdict that changed and has a label, in the order of the texts.
+        warnings: What was left out, and what makes the figures less than they seem.
+        labelled_by: The language models that wrote labels. The scores are agreement with them.
+    """
+
+    verdict: str
+    texts: int
+    seen_texts: int
+    overall: Difference
+    aspects: dict[str, Difference]
+    polarities: dict[str, Difference]
+    added: list[str]
+    dropped: list[str]
+    changes: list[Change]
+    warnings: list[str]
+    labelled_by: tuple[str, ...]
+
+    def save_changes(self, path: str | os.PathLike[str]) -> None:
+        """Write `changes` as a table, in the format that the extension names."""
+        header, rows = [each.name for each in fields(Change)], list(map(astuple, self.changes))
+        columns = [[row[i] for row in rows] for i in range(len(header))]
+        write_table(Table("the changes", header, columns, range(2, len(rows) + 2)), os.fspath(path))
+
+
+def compare(
+    old: AspectClassifier | str | os.PathLike[str],
+    new: AspectClassifier | str | os.PathLike[str],
+    data: Any,
+) -> Comparison:
+    """Score two classifiers on the labelled texts that neither has seen, and say which is better.
+
+    Args:
+        old: The classifier in use, or its folder.
+        new: The one that may replace it, or its folder.
+        data: `Examples`, or anything that `read_examples` reads. A dataset's name means its test
+            split.
+    """
+    examples = data if isinstance(data, Examples) else read_examples(data, split="test")
+    labelled_by = examples.labelled_by
+    before, after = (
+        load(each) if isinstance(each, str | os.PathLike) else each for each in (old, new)
+    )
+    added, dropped = (
+        _only_in(after.aspects, before.aspects),
+        _only_in(before.aspects, after.aspects),
+    )
+    shared = [name for name in after.aspects if name not in added]
+    if _only_in(shared, examples.aspects) == shared:
+        raise DataError(
+            f"No aspect is in both models and in the labels. The old model has "
+            f"{listing(before.aspects)}, the new one {listing(after.aspects)}, and the labels "
+            f"{listing(examples.aspects)}. Use the same aspect names."
+        )
+    seen = before.has_seen(examples.texts) | after.has_seen(examples.texts)
+    if seen.all():
+        raise DataError(
+            "Every text was trained or validated on by one of the models, which would flatter it. "
+            "Compare them on fresh texts."
+        )
+
+    warnings = [agreement_warning(labelled_by)] if labelled_by else []
+    if seen.any():
+        warnings.append(
+            f"Left out {counted(int(seen.sum()), 'text')} that a model trained or validated on."
+        )
+    if strangers := _only_in(examples.aspects, shared):
+        warnings.append(f"Left out the aspects that a model lacks: {listing(strangers)}.")
+    models = {"old": before, "new": after}
+    forgetful = [
+        name for name, each in models.items() if not getattr(each, "knows_what_it_saw", True)
+    ]
+    warnings += [
+        f"The {name} model was trained further in Keras, so we cannot know what it has seen. If it "
+        "saw these texts, its scores flatter it. `train --from` keeps a record."
+        for name in forgetful
+    ]
+
+    places = examples.places or [f"text {i + 1}" for i in range(len(examples))]
+    unseen = replace(examples, places=places).with_aspects(shared).select(~seen)
+    labels = unseen.labels, _verdicts(before, unseen), _verdicts(after, unseen)
+
+    def difference(*labels: Labels) -> Difference:
+        return _difference(*labels, is_fair=not forgetful)
+
+    overall = difference(*labels)
+    aspects = {
+        name: difference(*(each[:, [i]] for each in labels)) for i, name in enumerate(shared)
+    }
+    polarities = {
+        name: difference(*(only_polarity(each, i) for each in labels))
+        for i, name in enumerate(CLASSES)
+        if i != NIL
+    }
+    return Comparison(
+        verdict=_advise(overall, aspects, polarities["negative"], dropped),
+        texts=len(unseen),
+        seen_texts=int(seen.sum()),
+        overall=overall,
+        aspects=dict(sorted(aspects.items(), key=lambda item: -item[1].support)),
+        polarities=polarities,
+        added=added,
+        dropped=dropped,
+        changes=_changes(unseen, *labels[1:]),
+        warnings=warnings,
+        labelled_by=labelled_by,
+    )
+
+
+def _only_in(aspects: Sequence[str], others: Sequence[str]) -> list[str]:
+    keys = set(map(match_key, others))
+    return [name for name in aspects if match_key(name) not in keys]
+
+
+def _verdicts(classifier: AspectClassifier, examples: Examples) -> Labels:
+    """Predict the aspects of `examples`, in their order."""
+    verdicts = decide(
+        classifier.predict_proba(examples.texts),
+        classifier.thresholds,
+        getattr(classifier, "complaint_thresholds", None),
+    )
+    return (
+        Examples(examples.texts, classifier.aspects, verdicts).with_aspects(examples.aspects).labels
+    )
+
+
+def _difference(gold: Labels, old: Labels, new: Labels, *, is_fair: bool) -> Difference:
+    support = int((gold > NIL).sum())
+    if not support:
+        return Difference(0, None, None, None, Outcome.TOO_FEW)
+    gain = Estimate(*bootstrap_difference(gold, old, new).tolist())
+    if support < FEW_LABELS:
+        outcome = Outcome.TOO_FEW
+    elif not is_fair:
+        outcome = Outcome.PERHAPS_SEEN
+    elif gain.low > 0:
+        outcome = Outcome.BETTER
+    elif gain.high < 0:
+        outcome = Outcome.WORSE
+    else:
+        outcome = Outcome.SAME if max(-gain.low, gain.high) <= _NEGLIGIBLE else Outcome.UNCLEAR
+    return Difference(support, micro_f1(gold, old), micro_f1(gold, new), gain, outcome)
+
+
+def _advise(
+    overall: Difference, aspects: dict[str, Difference], complaints: Difference, dropped: list[str]
+) -> str:
+    """Answer in plain words. A gain overall must not hide what got worse."""
+    losses = []
+    if worse := [name for name, own in aspects.items() if own.outcome == Outcome.WORSE]:
+        losses.append(f"is worse on {listing(worse, 5)}")
+    if complaints.outcome == Outcome.WORSE:
+        losses.append("is worse on complaints")
+    if dropped:
+        losses.append(f"lacks {listing(dropped, 5)}")
+    advice = _ADVICE[overall.outcome]
+    if losses and overall.outcome != Outcome.WORSE:
+        return f"{advice}. Before you deploy the new one, note that it {' and '.join(losses)}."
+    return advice + (": deploy it." if overall.outcome == Outcome.BETTER else ".")
+
+
+def _changes(examples: Examples, old: Labels, new: Labels) -> list[Change]:
+    changes = []
+    for row, column in np.argwhere((old != new) & (examples.labels != UNKNOWN)):
+        label, before, after = (CLASSES[each[row, column]] for each in (examples.labels, old, new))
+        kind = {before: "broken", after: "fixed"}.get(label, "still wrong")
+        place = examples.places[row] if examples.places else ""
+        aspect, text = examples.aspects[column], examples.texts[row]
+        changes.append(Change(kind, place, aspect, label, before, after, text))
+    return changes
