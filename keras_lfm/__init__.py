@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from keras_lfm.models import build_model, chunk_weights_model
     from keras_lfm.search import SearchPlan, SearchSpace
     from keras_lfm.settings import ModelSettings, Settings
+    from keras_lfm.workflows.compare import Comparison, compare
     from keras_lfm.workflows.distill import Distilled, distill
     from keras_lfm.workflows.distill.plan import Distillation
     from keras_lfm.workflows.tune import Tuned, tune
@@ -38,6 +39,7 @@ __all__ = [
     "AspectClassifier",
     "AspectF1",
     "AspectHyperModel",
+    "Comparison",
     "DataError",
     "Distillation",
     "Distilled",
@@ -59,6 +61,7 @@ __all__ = [
     "__version__",
     "build_model",
     "chunk_weights_model",
+    "compare",
     "distill",
     "layers",
     "load",
@@ -88,6 +91,8 @@ _MODULE_OF = {
     "AspectHyperModel": "workflows.tune.trials",
     "ModelSettings": "settings",
     "Settings": "settings",
+    "Comparison": "workflows.compare",
+    "compare": "workflows.compare",
 }
 
 

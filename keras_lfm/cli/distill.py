@@ -61,7 +61,8 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps({name: own and asdict(own) for name, own in scores.items()}))
     else:
-        print_side_by_side({name: own for name, own in scores.items() if own}, "Validation")
+        known = {name: own for name, own in scores.items() if own}
+        print_side_by_side(known, "Validation", labelled_by=(validation or examples).labelled_by)
 
 
 def _unlabelled(args: argparse.Namespace) -> Iterator[list[str]]:

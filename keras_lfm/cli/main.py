@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from keras_lfm.cli import (
+    compare,
     distill,
     evaluate,
     export,
@@ -16,6 +17,7 @@ from keras_lfm.cli import (
     serve,
     suggest,
     summarize,
+    threshold,
     train,
     tune,
     warm,
@@ -30,6 +32,8 @@ COMMANDS = {
     "tune": tune,
     "distill": distill,
     "evaluate": evaluate,
+    "compare": compare,
+    "threshold": threshold,
     "predict": predict,
     "report": report,
     "summarize": summarize,

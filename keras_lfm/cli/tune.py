@@ -48,12 +48,13 @@ def run(args: argparse.Namespace) -> None:
     if tuned is None:
         return
     scores = tuned.classifier.validation_scores
+    labelled_by = (validation or examples).labelled_by
     if args.json:
         found = {"settings": asdict(tuned.classifier.settings), "trials": tuned.trials}
         print(json.dumps({**asdict(scores), **found}))
     else:
         _print_finalists(tuned, (*_SEARCHED, *space.also))
-        print_scores(scores, "Validation", as_json=False)
+        print_scores(scores, "Validation", as_json=False, labelled_by=labelled_by)
 
 
 def _print_finalists(tuned: Tuned, searched: tuple[str, ...]) -> None:
