@@ -8,13 +8,33 @@ seed. Each run adds a line to the results file, and finished runs are not repeat
 
 import argparse
 import json
+from pathlib import Path
 
-from accuracy import spread
-from peer_options import add_peer_options
-from peer_search import PEERS, Search
+
+def add_peer_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--static-model",
+        default="sentence-transformers/all-MiniLM-L6-v2",
+        help="a model2vec model, or a transformer for model2vec to distil (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--cache",
+        type=Path,
+        default=Path("benchmarks/results/cache"),
+        help="where prepared models are kept",
+    )
+    parser.add_argument(
+        "--peer-results",
+        type=Path,
+        default=Path("benchmarks/results/peers.jsonl"),
+        help="every run of the peers' searches",
+    )
 
 
 def main() -> None:
+    from accuracy import spread
+    from helpers.peer_search import PEERS, Search
+
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -11,7 +11,8 @@ import numpy as np
 from model2vec import StaticModel
 from model2vec.inference import StaticModelPipeline
 from numpy.typing import NDArray
-from peer_pairs import POLARITIES, as_probabilities, pair_tags
+
+from helpers.tags import POLARITIES, as_probabilities, pair_tags
 
 if TYPE_CHECKING:
     from keras_lfm import Examples

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 import fasttext
 import numpy as np
 from numpy.typing import NDArray
-from peer_pairs import POLARITIES, as_probabilities, pair_tags
+
+from helpers.tags import POLARITIES, as_probabilities, pair_tags
 
 if TYPE_CHECKING:
     from keras_lfm import Examples

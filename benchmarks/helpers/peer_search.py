@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from peer_fasttext import FastText
-from peer_model2vec import Model2Vec, static_model_folder
-
+from helpers.fasttext_peer import FastText
+from helpers.model2vec_peer import Model2Vec, static_model_folder
 from keras_lfm import Examples, Settings, read_examples
 from keras_lfm.metrics import choose_threshold, decide, score
 from keras_lfm.training.split import align, split_examples
@@ -28,18 +27,14 @@ class Search:
     cache: Path
     results: Path
 
-    @property
-    def aspects(self) -> tuple[str, ...]:
-        return self._examples.aspects
-
     def best_settings(self, *, lean: bool = False) -> dict[str, Any]:
-        """The winner on the validation split of seed 0; with `lean`, among the quick ones."""
+        """Return the winner on seed 0's validation split; with `lean`, among the quick ones."""
         kind = PEERS[self.peer]
         candidates = [each for each in self._candidates() if kind.is_lean(each) or not lean]
         return max(candidates, key=lambda settings: self.micro_f1(settings, 0, "validation"))
 
     def micro_f1(self, settings: dict[str, Any], seed: int, split: str) -> float:
-        """Read from the results file, or else measured and added to it."""
+        """Read a run's score from the results file, or else measure it and add it there."""
         run = [self.peer, self.data, self.static_model, settings, seed, split]
         self.results.parent.mkdir(parents=True, exist_ok=True)
         self.results.touch()
@@ -57,7 +52,7 @@ class Search:
         return micro_f1
 
     def fit(self, settings: dict[str, Any], seed: int) -> tuple[Peer, float]:
-        """The trained peer and its threshold."""
+        """Train the peer, and return it with its threshold."""
         train, validation = self._split(seed)
         static_model = static_model_folder(self.static_model, self.cache)
         model = PEERS[self.peer].fit(train, validation, settings, seed, static_model)
@@ -74,8 +69,8 @@ class Search:
 
     def _split(self, seed: int) -> tuple[Examples, Examples]:
         fraction = Settings.validation_fraction
-        return split_examples(self._examples, None, fraction=fraction, seed=seed)
+        return split_examples(self.examples, None, fraction=fraction, seed=seed)
 
     @cached_property
-    def _examples(self) -> Examples:
+    def examples(self) -> Examples:
         return read_examples(self.data)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from speed_contestants import OURS
+from helpers.contestants import OURS
 
 Results = dict[str, Any]
 
@@ -48,11 +48,11 @@ def tables(results: Results) -> str:
 
 
 def _two_cores(row: dict[str, Any]) -> float:
-    return float(max(row["two_processes"], row["two_threads"] or 0))
+    return float(max(row["two_processes"], row.get("two_threads", 0)))
 
 
 def _rates(row: dict[str, Any]) -> list[str]:
-    threads, processes = row["two_threads"], row["two_processes"]
+    threads, processes = row.get("two_threads"), row["two_processes"]
     return [
         f"{row['one_core']:,.0f}",
         f"{threads:,.0f}" if threads else "none",

@@ -1,0 +1,1 @@
+"""What the scripts of the folder above share. Nothing here is run directly."""
