@@ -17,11 +17,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from keras_lfm.data import writing
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.streaming import stream_texts
-from keras_lfm.data.table import Table
-from keras_lfm.data.writers.common import WriteOptions
+from keras_lfm.data.reading import stream_texts
+from keras_lfm.files import writing
+from keras_lfm.files.options import WriteOptions
+from keras_lfm.files.table import Table
 
 FORMATS = ("csv", "jsonl", "parquet", "txt", "tsv", "xlsx")
 MOST_MEGABYTES = 1000

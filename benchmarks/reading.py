@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 import keras_lfm
-from keras_lfm.data import writing
-from keras_lfm.data.table import Table
+from keras_lfm.files import writing
+from keras_lfm.files.table import Table
 
 ASPECTS = ("food", "service", "price", "ambience", "location")
 DEFAULT_FILES = ("wide.csv", "long.csv", "objects.jsonl")

@@ -6,16 +6,16 @@ import dataclasses
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_labelled
-from keras_lfm.data.wording import listing
-from keras_lfm.messages import logger
+from keras_lfm.messages import listing, logger
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
     """Add the flags for reading a file, and those for its labels if it is `labelled`."""
     add = parser.add_argument_group("reading (detected unless given)").add_argument
-    add("--text-column", metavar="COLUMN", help="the column that holds the texts")
+    add("--text-column", metavar="COLUMN", help="the column of texts, or a path such as data.text")
     add("--sheet", metavar="SHEET", help="the sheet of a workbook, by name or position")
     add("--encoding", metavar="NAME", help="the encoding of a text file, such as cp1252")
+    add("--header-rows", type=int, metavar="N", help="the rows above the data; 0 for no header")
     if not labelled:
         return
     add("--labels", metavar="MAP", help="what codes mean, as in --labels=0=nil,1=positive")
@@ -23,6 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> 
     add("--aspect-column", metavar="COLUMN", help="the aspects, if each has a row of its own")
     add("--polarity-column", metavar="COLUMN", help="the polarities beside --aspect-column")
     add("--opinions-column", metavar="COLUMN", help="the column that lists a text's opinions")
+    add(
+        "--partly-labelled",
+        metavar="COLUMN,...",
+        help="aspects labelled in only a stretch of rows: cells above and below it are unknown",
+    )
 
 
 def options(args: argparse.Namespace) -> ReadOptions:

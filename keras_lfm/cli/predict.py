@@ -1,21 +1,12 @@
 """Add a column of predictions per aspect to a file of texts."""
 
 import argparse
-import os
-from pathlib import Path
 
-import keras_lfm
-from keras_lfm.checks import check_integer
 from keras_lfm.cli import data_options
-from keras_lfm.data import writing
-from keras_lfm.data.wording import counted
-from keras_lfm.data.writers.common import WriteOptions
-from keras_lfm.errors import SettingsError
+from keras_lfm.files.writing import STANDARD_OUTPUT
 from keras_lfm.loaded import PRECISIONS
-from keras_lfm.messages import logger
-from keras_lfm.scoring.bulk.answers import Classifier, Extras
-from keras_lfm.scoring.bulk.job import Job, predict_file
-from keras_lfm.storage import metadata
+from keras_lfm.messages import counted, logger
+from keras_lfm.workflows.predict_file import predict_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--out",
         metavar="FILE",
-        default=writing.STANDARD_OUTPUT,
+        default=STANDARD_OUTPUT,
         help="a .csv, .tsv, .jsonl, .json, .parquet or .xlsx file (default: CSV on stdout)",
     )
     add(
@@ -37,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--explain",
         action="store_true",
         help="add the phrases behind each verdict: pred_evidence to read, pred_explanation as JSON",
+    )
+    add(
+        "--skip-bad-rows",
+        action="store_true",
+        help="give a row that cannot be read empty predictions, and the reason in pred_error",
     )
     add(
         "--escape-formulas",
@@ -54,37 +50,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.threads is not None:
-        check_integer("--threads", args.threads)
-    if args.escape_formulas and writing.format_of(args.out) in (".json", ".jsonl", ".parquet"):
-        raise SettingsError(
-            f"--escape-formulas is for CSV and TSV, and {args.out} is neither. Leave it out."
-        )
-    # Explanations are exact, and the probabilities beside them must agree.
-    precision = "exact" if args.explain else args.precision
-    job = Job(
+    rows = predict_file(
+        args.model,
         args.file,
         args.out,
-        load=lambda: _load(args.model, precision, args.threads),
-        extras=Extras(args.probabilities, args.explain),
-        read_options=data_options.options(args),
-        write_options=WriteOptions(args.escape_formulas, "add --escape-formulas or write .xlsx"),
+        data_options.options(args),
+        probabilities=args.probabilities,
+        explain=args.explain,
+        skip_bad_rows=args.skip_bad_rows,
+        escape_formulas=args.escape_formulas,
+        precision=args.precision,
+        threads=args.threads,
     )
-    rows = predict_file(job)
-    if args.out != writing.STANDARD_OUTPUT:
+    if args.out != STANDARD_OUTPUT:
         logger.info("Wrote %s to %s.", counted(rows, "row"), args.out)
-
-
-def _load(model: str, precision: str, threads: int | None) -> tuple[Classifier, str]:
-    before = _metadata(model)
-    classifier = keras_lfm.load(model, precision=precision, threads=threads)
-    # Read twice, so that a classifier that is replaced meanwhile passes for neither.
-    return classifier, repr((before, _metadata(model), precision, os.environ.get("KERAS_BACKEND")))
-
-
-def _metadata(model: str) -> bytes:
-    """It tells classifiers apart, since it has the checksums of all their other files."""
-    try:
-        return (Path(model).expanduser() / metadata.FILE_NAME).read_bytes()
-    except (OSError, ValueError, RuntimeError):
-        return b""  # Opening the classifier says what is wrong with it.

@@ -8,6 +8,7 @@ from keras_lfm.classes import CLASSES
 
 PREDICTION_PREFIX = "pred_"
 PROBABILITY_PREFIX = "prob_"
+ERROR_COLUMN = PREDICTION_PREFIX + "error"
 EVIDENCE_COLUMNS = (PREDICTION_PREFIX + "evidence", PREDICTION_PREFIX + "explanation")
 
 _PROBABILITY = re.compile(rf"{PROBABILITY_PREFIX}.+_({'|'.join(CLASSES)})(_\d+)?")

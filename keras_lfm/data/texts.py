@@ -99,7 +99,9 @@ def _only(table: Table, candidates: list[int]) -> int:
 def _holds_predictions(table: Table, column: int) -> bool:
     """Whether `predict` wrote the column. A user's "pred_summary", full of prose, it did not."""
     name = table.header[column]
-    if names.is_probability_name(name) or name.startswith(names.EVIDENCE_COLUMNS):
+    if names.is_probability_name(name) or name.startswith(
+        (*names.EVIDENCE_COLUMNS, names.ERROR_COLUMN)
+    ):
         return True
     return names.is_prediction_name(name) and set(_sample(table, column)) <= {"", *CLASSES}
 

@@ -1,22 +1,22 @@
-"""Files of known content, downloaded once into a cache."""
+"""Files of known content, downloaded once into the package's cache folder."""
 
-import hashlib
-import http.client
+import io
+import logging
 import os
 import tempfile
 import time
-import urllib.error
-import urllib.request
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from keras_lfm.errors import DownloadError
+from keras_lfm.files.atomic import check_writable
 from keras_lfm.messages import logger
 
 SILENCE_LIMIT_SECONDS = 20.0
 TIME_LIMIT_SECONDS = 600.0
-_CHUNK_BYTES = 1 << 16
 
 
 def cache_folder() -> Path:
@@ -28,62 +28,49 @@ def cache_folder() -> Path:
 
 def download(url: str, *, sha256: str, size: int) -> bytes:
     """The file at `url`, which must have this checksum and at most `size` bytes."""
-    path = cache_folder() / "downloads" / sha256
-    cached = _read_cached(path, size)
-    if cached is not None and hashlib.sha256(cached).hexdigest() == sha256:
-        return cached
-    if cached is not None:
-        logger.warning("The cached file %s is damaged, so it is downloaded again.", path)
+    import pooch
 
-    logger.info("Downloading %s (%s bytes).", url, f"{size:,}")
-    try:
-        content = _receive(url, size)
-    except (OSError, http.client.HTTPException) as error:
-        if isinstance(error, urllib.error.HTTPError):
-            error.close()
-        raise DownloadError(
-            f"Could not download {url}: {error}. Check the connection and try again."
-        ) from error
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise DownloadError(
-            f"The download of {url} does not have the expected checksum: it was cut short, or "
-            "something else answered, such as a proxy's login page. Try again."
-        )
-    try:
-        _store(content, path)
-    except OSError as error:
-        logger.warning(
-            "The download was not cached: %s. Set KERAS_LFM_CACHE to a writable folder.", error
-        )
-    return content
+    pooch.get_logger().setLevel(logging.WARNING)  # Our own notices can be silenced with the rest.
+    folder = cache_folder() / "downloads"
+    with ExitStack() as stack:
 
+        def fetch(url: str, path: str, _: object) -> None:
+            if (folder / sha256).exists():
+                logger.warning("The cached file %s is damaged.", folder / sha256)
+            logger.info("Downloading %s (%s bytes).", url, f"{size:,}")
+            hooks = {"response": lambda response, **_: stack.enter_context(response)}
+            with _BoundedFile(path, size) as file:
+                pooch.HTTPDownloader(timeout=SILENCE_LIMIT_SECONDS, hooks=hooks)(url, file, None)
 
-def _read_cached(path: Path, size: int) -> bytes | None:
-    try:
-        with path.open("rb") as file:
-            return file.read(size + 1)
-    except OSError:
-        return None
+        try:
+            if not os.path.exists(folder / sha256):  # noqa: PTH110 (it never raises)
+                check_writable(folder / sha256, folder=True)
+        except OSError as error:
+            logger.warning("Cannot cache (%s). Set KERAS_LFM_CACHE to a writable folder.", error)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        try:
+            return Path(pooch.retrieve(url, sha256, sha256, folder, downloader=fetch)).read_bytes()
+        except OSError as error:
+            raise DownloadError(
+                f"Could not download {url}: {error}. Check the connection and try again."
+            ) from error
+        except ValueError as error:
+            raise DownloadError(
+                f"The download of {url} does not have the expected checksum: it was cut short, or "
+                "something else answered, such as a proxy's login page. Try again."
+            ) from error
 
 
-def _receive(url: str, size: int) -> bytes:
-    deadline = time.monotonic() + TIME_LIMIT_SECONDS
-    content = bytearray()
-    with urllib.request.urlopen(url, timeout=SILENCE_LIMIT_SECONDS) as response:
-        # read1 returns what has arrived, so a server that trickles cannot outlast the deadline.
-        while chunk := response.read1(_CHUNK_BYTES):
-            content += chunk
-            if len(content) > size:
-                raise OSError(f"the answer is larger than the expected {size:,} bytes")
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"it took more than {TIME_LIMIT_SECONDS:g} seconds")
-    return bytes(content)
+class _BoundedFile(io.FileIO):
+    """Ends a download that has grown too large or has taken too long."""
 
+    def __init__(self, path: str, size: int) -> None:
+        super().__init__(path, "w")
+        self._size, self._deadline = size, time.monotonic() + TIME_LIMIT_SECONDS
 
-def _store(content: bytes, path: Path) -> None:
-    """Write beside `path` and rename, so that other processes never see part of a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        partial = Path(folder, path.name)
-        partial.write_bytes(content)
-        partial.replace(path)
+    def write(self, chunk: Any) -> int:
+        if self.tell() + len(chunk) > self._size:
+            raise OSError(f"the answer is larger than the expected {self._size:,} bytes")
+        if time.monotonic() > self._deadline:
+            raise TimeoutError(f"it took more than {TIME_LIMIT_SECONDS:g} seconds")
+        return super().write(chunk)

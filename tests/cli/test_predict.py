@@ -11,7 +11,8 @@ import pytest
 
 import keras_lfm
 from keras_lfm.cli.main import main
-from keras_lfm.data import read_examples, table_stream
+from keras_lfm.data import read_examples
+from keras_lfm.files import table as tables
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.cli.keyword_classifier import KeywordClassifier
 from tests.cli.output_readers import READERS, csv_rows
@@ -175,7 +176,7 @@ def test_explain_gives_offsets_into_the_cell_as_it_is(saved_classifier, tmp_path
 
 
 def test_explanations_and_their_probabilities_are_resumed(saved_classifier, tmp_path, monkeypatch):
-    monkeypatch.setattr(table_stream, "BATCH_ROWS", 1)
+    monkeypatch.setattr(tables, "BATCH_ROWS", 1)
     texts, explained = ["our host was rude", "the soup was tasty"], []
     explain = keras_lfm.AspectClassifier.explain
 

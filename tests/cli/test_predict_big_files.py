@@ -16,10 +16,10 @@ import pytest
 
 import keras_lfm
 from keras_lfm.cli.main import main
-from keras_lfm.data import table_stream
-from keras_lfm.data.table import Table
-from keras_lfm.data.writers import excel
-from keras_lfm.data.writers.common import WriteOptions
+from keras_lfm.files import excel
+from keras_lfm.files import table as tables
+from keras_lfm.files.options import WriteOptions
+from keras_lfm.files.table import Table
 from tests.cli.keyword_classifier import Failing, KeywordClassifier
 from tests.cli.output_readers import READERS
 
@@ -48,7 +48,7 @@ def files():
 def predict(monkeypatch, tmp_path):
     """Runs the command. Returns its exit status, and the texts that it scored."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(table_stream, "BATCH_ROWS", BATCH)
+    monkeypatch.setattr(tables, "BATCH_ROWS", BATCH)
     Path("in.txt").write_text("\n".join(TEXTS))
     Path("model").mkdir()
     Path("model/metadata.json").write_text("first")
@@ -66,9 +66,9 @@ def in_new_process(*arguments, setup="", **options):
 import os, resource, signal, sys
 import keras_lfm
 from keras_lfm.cli.main import main
-from keras_lfm.data import table_stream
+from keras_lfm.files import table as tables
 from tests.cli.keyword_classifier import Failing, KeywordClassifier
-table_stream.BATCH_ROWS = {BATCH}
+tables.BATCH_ROWS = {BATCH}
 classifier = KeywordClassifier()
 keras_lfm.load = lambda path, **options: classifier
 {setup}

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from keras_lfm.classes import NIL
 from keras_lfm.data import names
-from keras_lfm.data.containers.json_records import is_too_deep, without_repeated_keys
 from keras_lfm.data.labels import (
     GRADES,
     POLARITIES,
@@ -18,8 +17,9 @@ from keras_lfm.data.labels import (
     is_polarity_word,
     likely_meaning,
 )
-from keras_lfm.data.limits import MAX_NESTING
 from keras_lfm.data.table import cell_text
+from keras_lfm.files.json_records import is_too_deep, without_repeated_keys
+from keras_lfm.files.limits import MAX_NESTING
 from keras_lfm.messages import quote
 
 Pair = tuple[str, str]

@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from keras_lfm.data import content, limits, read_examples
-from keras_lfm.data.containers import parquet
+from keras_lfm.data import read_examples
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import read_unlabelled
-from keras_lfm.data.streaming import open_texts, stream_texts
+from keras_lfm.data.reading import open_texts, read_unlabelled, stream_texts
 from keras_lfm.errors import DataError, Error
+from keras_lfm.files import limits, parquet
+from keras_lfm.files import source as sources
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from tests.data.messy_files import messy_file
+from tests.files.messy_files import messy_file
 
 DETECT = ReadOptions()
 CSV = "id,text\n" + "".join(f"{i},Good soup\n" for i in range(100))
@@ -30,7 +30,7 @@ TOO_LONG = "a" * (MAX_TEXT_CHARACTERS + 1)
 @pytest.fixture
 def save(tmp_path, monkeypatch):
     """Save a file, which will be read in many blocks."""
-    monkeypatch.setattr(content, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 256)
 
     def save(name, data):
         (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
@@ -61,7 +61,7 @@ def test_batches_add_up_to_the_whole_file(tmp_path, monkeypatch, capsys):
         (path := tmp_path / name).write_bytes(data)
         whole = outcome(read_unlabelled, path, options)
         with monkeypatch.context() as patch:
-            patch.setattr(content, "BLOCK_BYTES", (5, 16, 64)[seed % 3])
+            patch.setattr(sources, "BLOCK_BYTES", (5, 16, 64)[seed % 3])
             patch.setattr(parquet, "_ROWS_READ", 3)
             assert outcome(in_batches, path, options) == whole, seed
         containers.add(whole[0])
@@ -92,7 +92,8 @@ def test_the_last_row_can_decide_the_encoding_the_quoting_and_the_columns(save):
     def read(name, data):
         return in_batches(save(name, data), "test", DETECT)
 
-    assert read("in.csv", (CSV + "7,café crème\n").encode("cp1252"))[1][-1] == "café crème"
+    last = "Le café crème était très bon"
+    assert read("in.csv", f"{CSV}7,{last}\n".encode("cp1252"))[1][-1] == last
     tsv = CSV.replace(",", "\t").replace("Good soup", '"Good"', 1) + '7\t"Hot" soup\n'
     assert read("in.tsv", tsv)[1][::100] == ['"Good"', '"Hot" soup']
     assert read("in.jsonl", JSONL + '{"new": 1}')[0].columns[2] == [None] * 100 + [1]
@@ -167,7 +168,7 @@ BIG_FILES = {
 
 @pytest.mark.parametrize("name", BIG_FILES)
 def test_a_file_is_never_held_in_memory(save, monkeypatch, name):
-    monkeypatch.setattr(content, "BLOCK_BYTES", 2**14)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 2**14)
     monkeypatch.setattr(parquet, "_ROWS_READ", 16)
     texts = [f"{i} " + "good soup " * 100 for i in range(8000)]
     path = save(name, BIG_FILES[name](texts))

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 import keras_lfm
-import keras_lfm.spark
 from keras_lfm import CLASSES, DataError, MissingExtraError, ModelError, SettingsError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.spark import add_predictions
+from keras_lfm.workflows.predict_file import predict_file
 from tests.tiny import tiny_texts_and_labels
 
 ROOT = Path(__file__).parents[2]
@@ -92,17 +92,23 @@ def test_partitions_agree_with_one_process(spark, precision):
 
 def test_a_worker_loads_once_on_the_threads_of_its_task(spark, tmp_path, monkeypatch):
     log = tmp_path / "loads"
-    (tmp_path / "logged_load.py").write_text(
-        "import os, keras_lfm\n"
-        "def load(folder, **options):\n"
-        f"    with open({str(log)!r}, 'a') as log:\n"
-        "        print(os.getpid(), options.get('threads'), file=log)\n"
-        "    return keras_lfm.load(folder, **options)\n"
-    )
-    spark.sparkContext.addPyFile(str(tmp_path / "logged_load.py"))
-    monkeypatch.setattr(keras_lfm.spark, "load", __import__("logged_load").load)
 
-    add_predictions(frame_of(spark, TEXTS, partitions=8), MODEL).collect()
+    def logged_load(folder, **options):
+        with log.open("a") as file:
+            print(os.getpid(), options["threads"], file=file)
+        return keras_lfm.load(folder, **options)
+
+    def score(*arguments):
+        """Spark sends it by value, so it runs in the workers, where nothing is patched yet."""
+        from keras_lfm.workflows import spark
+
+        spark.load = logged_load
+        return spark._score(*arguments)
+
+    monkeypatch.setattr("keras_lfm.workflows.spark._score", score)
+    unseen = copy_of_model(tmp_path / "model", aspects=["loaded", "once"])
+
+    add_predictions(frame_of(spark, TEXTS, partitions=8), unseen).collect()
 
     loads = [line.split() for line in log.read_text().splitlines()]
     workers = [(pid, threads) for pid, threads in loads if int(pid) != os.getpid()]
@@ -177,6 +183,24 @@ def test_mistakes_are_told_before_any_job(spark, arguments, error, message):
     frame = spark.sql("select 1 as id, 'a' as text, 'b' as twice, 'c' as twice")
     with pytest.raises(error, match=message):
         add_predictions(**{"frame": frame, "model": MODEL, **arguments})
+
+
+def test_a_parquet_file_of_sparks_goes_through_predict_and_back(spark, tmp_path):
+    frame = spark.sql(
+        "select 'the soup was tasty.' as text, timestamp'2025-03-04 10:15:00.123456' as seen, "
+        "array(timestamp'9999-12-31 00:00:00') as until, timestamp_ntz'2025-03-04 10:15' as local, "
+        "date'2025-03-04' as day, 12.50 as paid, map('a', 1) as tags"
+    )
+    frame.write.parquet(str(tmp_path / "in"))
+    (part,) = (tmp_path / "in").glob("part-*.parquet")
+    predict_file(MODEL, part, tmp_path / "out.parquet", probabilities=True)
+
+    scored = spark.read.parquet(str(tmp_path / "out.parquet"))
+    assert scored.dtypes[: len(frame.columns)] == frame.dtypes
+    (row,) = scored.collect()
+    assert row[: len(frame.columns)] == frame.collect()[0][:]
+    assert (row.pred_food, row.pred_service) == ("positive", None)
+    assert row.prob_food_positive > row.prob_food_nil
 
 
 def test_a_damaged_model_is_not_sent(spark, tmp_path):

@@ -1,0 +1,52 @@
+"""What the readers and the writers are told by their callers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+class ReadHints(Protocol):
+    """The user's flags, and the words by which a header is told from a row of data."""
+
+    @property
+    def sheet(self) -> str | int | None: ...
+    @property
+    def encoding(self) -> str | None: ...
+    @property
+    def header_rows(self) -> int | None: ...
+    @property
+    def skip_bad_rows(self) -> bool | None: ...
+    @property
+    def skip_advice(self) -> str: ...
+
+    def paths(self) -> Sequence[str | None]:
+        """The columns that the user has named, any of which may be a dotted path."""
+
+    def names_texts(self, cell: str) -> bool:
+        """Whether a cell is just what the user, or common usage, calls the column of texts."""
+
+    def may_name_texts(self, cell: str) -> bool:
+        """Whether a cell is that, or a few words that end in it, such as "guest comment"."""
+
+    def is_common_name(self, cell: str) -> bool:
+        """Whether a cell is any name that columns often have, such as "id" or "date"."""
+
+    def is_label(self, cell: str) -> bool:
+        """Whether a cell is one label, spelled out."""
+
+    def holds_labels(self, cells: Sequence[str]) -> bool:
+        """Whether any of the cells is a label or a list of them."""
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    """How to write a table, where its format leaves a choice.
+
+    Attributes:
+        escape_formulas: Whether CSV and TSV cells that look like formulas get an apostrophe.
+            None if the user cannot ask for it.
+        arrow_types: Each column's type in Parquet. Needed if there are several batches.
+    """
+
+    escape_formulas: bool | None = None
+    arrow_types: Sequence[Any] | None = None

@@ -1,0 +1,229 @@
+"""Parquet."""
+
+import contextlib
+import functools
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+from keras_lfm.errors import DataError
+from keras_lfm.files import source as sources
+from keras_lfm.files import table
+from keras_lfm.files.limits import check_unpacked_size
+from keras_lfm.files.options import ReadHints, WriteOptions
+from keras_lfm.files.source import Source
+from keras_lfm.files.table import Part, Probabilities, Table, TableStream, cell_text, encode
+
+_ROWS_READ = 1024
+_BYTES_READ = 2**27
+_ROW_GROUP_BYTES = 2**25
+_LARGEST_EXACT_FLOAT = 2**53
+_TEMPORAL = re.compile("date|time|duration")
+_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+def read_parquet(source: Source, hints: ReadHints) -> list[TableStream]:
+    name = source.name
+    if source.is_packed:
+        source = replace(Source.of_bytes(name, source.whole()), is_held=source.is_held)
+    with _opened(source) as file:
+        schema = file.schema_arrow
+        source.check_cell_count(file.metadata.num_rows, file.metadata.num_columns)
+        header, empty = schema.names, schema.empty_table()
+
+    temporal = {i for i, kind in enumerate(schema.types) if _TEMPORAL.search(str(kind))}
+    vetted = {i for i, kind in enumerate(schema.types) if str(kind).endswith("string")}
+    as_strings: set[int] = set()
+    length = size = 0
+    for batch in _batches(source):
+        length, size = length + batch.num_rows, size + batch.nbytes
+        # Measured, since the size that the file states counts a repeated value once.
+        held = size if source.is_held else size * _ROWS_READ // max(length, _ROWS_READ)
+        check_unpacked_size(held, name)
+        with _reporting_damage(name):
+            batch.validate(full=True)
+            as_strings |= {i for i in temporal - as_strings if not _fits_python(batch[i])}
+            vetted = {i for i in vetted if table.holds_only_texts(batch[i].to_pylist())}
+
+    def parts() -> Iterator[Part]:
+        first = 1
+        for batch in _batches(source):
+            columns = [_Cells(each, i in as_strings, name) for i, each in enumerate(batch.columns)]
+            yield Part(columns, range(first, first := first + batch.num_rows), batch)
+
+    facts = {"container": "Parquet"}
+    head = Table(name, header, [[] for _ in header], [], "record", facts, arrow=empty)
+    return [TableStream(head, length, parts, vetted)]
+
+
+def write_parquet(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    first, batches = table.peek(batches)
+    types = options.arrow_types or column_types(TableStream.of(first))
+    names = [encode(name).decode() for name in table.field_names(first)]
+    schema = pa.schema(list(zip(names, types, strict=True)))
+    if first.arrow is not None:
+        schema = schema.with_metadata(_metadata(first.arrow.schema, schema))
+    with pq.ParquetWriter(file, schema) as writer:
+        group, size = [], 0
+        for batch in batches:
+            arrays = [] if batch.arrow is None else batch.arrow.columns
+            arrays.extend(map(_array, batch.columns[len(arrays) :], types[len(arrays) :]))
+            group.append(pa.table(arrays, schema=schema))
+            if (size := size + group[-1].nbytes) >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.concat_tables(group))
+
+
+def column_types(rows: TableStream) -> list[Any]:
+    """For each of the source's columns, the Arrow type that holds all its cells, or else string."""
+    import pyarrow as pa
+
+    given = [] if rows.head.arrow is None else rows.head.arrow.schema.types
+    others = range(len(given), rows.head.own_width or len(rows.head.header))
+    # The cells that decide a column's type: one of each kind, and the extreme integers.
+    examples: dict[int, list[Any]] = {i: [] for i in others if i not in rows.vetted}
+    for batch in rows if examples else ():
+        for i, earlier in examples.items():
+            cells = [*earlier, *batch.columns[i]]
+            integers = [cell for cell in cells if type(cell) is int]
+            examples[i] = list(dict(zip(map(type, cells), cells, strict=True)).values())
+            examples[i] += [min(integers), max(integers)] if integers else []
+    return given + [_type_of(examples[i]) if i in examples else pa.string() for i in others]
+
+
+def _type_of(cells: list[Any]) -> Any:
+    import pyarrow as pa
+
+    kinds = set(map(type, cells)) - {type(None)}
+    # Arrow would convert mixed types, or fill objects out with each other's fields.
+    if kinds == {int, float}:
+        is_exact = all(abs(cell) <= _LARGEST_EXACT_FLOAT for cell in cells if type(cell) is int)
+        return pa.float64() if is_exact else pa.string()
+    if len(kinds) == 1 and kinds.isdisjoint({str, dict, list}):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells).type
+    return pa.string()
+
+
+def _array(cells: Sequence[Any], kind: Any) -> Any:
+    import pyarrow as pa
+
+    if isinstance(cells, Probabilities):
+        return pa.array(cells.values, kind, from_pandas=True)
+    if kind != pa.string():
+        return pa.array(cells, kind)
+    try:
+        return pa.array(cells, kind)
+    except (pa.ArrowException, UnicodeError):
+        return pa.array([None if cell is None else encode(cell_text(cell)) for cell in cells], kind)
+
+
+def _metadata(old: Any, new: Any) -> dict[bytes, bytes]:
+    """The old schema's metadata. Spark sees only the columns that its own entry there lists."""
+    metadata = dict(old.metadata or {})
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        described = json.loads(metadata.pop(_SPARK_SCHEMA))
+        described["fields"] += [
+            {"name": field.name, "type": str(field.type), "nullable": True, "metadata": {}}
+            for field in list(new)[len(old) :]
+        ]
+        if [field["name"] for field in described["fields"]] == new.names:
+            metadata[_SPARK_SCHEMA] = json.dumps(described).encode()
+    return metadata
+
+
+def _batches(source: Source) -> Iterator[Any]:
+    """Arrow tables of about a block's size, however long the rows are."""
+    import pyarrow as pa
+
+    with _opened(source) as file:
+        rows = max(1, min(_ROWS_READ, _BYTES_READ // _largest_dictionary(file.metadata)))
+        pieces, size = [], 0
+        for piece in file.iter_batches(rows, use_threads=False):
+            pieces.append(piece)
+            if (size := size + piece.nbytes) >= sources.BLOCK_BYTES:
+                yield pa.Table.from_batches(pieces, file.schema_arrow)
+                pieces, size = [], 0
+        yield pa.Table.from_batches(pieces, file.schema_arrow)
+
+
+def _largest_dictionary(metadata: Any) -> int:
+    """About its unpacked size. Any row may repeat a value as large as that."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    sizes = (
+        (chunk.data_page_offset - chunk.dictionary_page_offset)
+        * chunk.total_uncompressed_size
+        // max(chunk.total_compressed_size, 1)
+        for group in groups
+        for chunk in map(group.column, range(group.num_columns))
+        if chunk.has_dictionary_page and chunk.physical_type == "BYTE_ARRAY"
+    )
+    return max(1, max(sizes, default=0))
+
+
+@contextlib.contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    with _reporting_damage(source.name), source.open() as file:
+        yield pq.ParquetFile(
+            file,
+            # By default Arrow holds whole row groups, which may be the whole file.
+            buffer_size=8 * io.DEFAULT_BUFFER_SIZE,
+            pre_buffer=False,
+            # Spark's timestamps are microseconds, and it cannot read them back as nanoseconds.
+            coerce_int96_timestamp_unit="us",
+        )
+
+
+@contextlib.contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
+    except DataError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise DataError(
+            f"{name} is a damaged Parquet file ({str(error).strip()!r}). Export it again."
+        ) from None
+
+
+def _fits_python(column: Any) -> bool:
+    try:
+        column.to_pylist()
+    except (ValueError, OverflowError):  # Nanoseconds, or a year that Python's dates lack.
+        return False
+    return True
+
+
+class _Cells(Sequence[Any]):
+    """A column that is converted only if it is looked at. From Parquet to Parquet, most are not."""
+
+    def __init__(self, column: Any, as_strings: bool, name: str) -> None:
+        self._column, self._as_strings, self._name = column, as_strings, name
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Cells(self._column[index], self._as_strings, self._name)
+        return self._values[index]
+
+    @functools.cached_property
+    def _values(self) -> list[Any]:
+        with _reporting_damage(self._name):
+            return (self._column.cast("string") if self._as_strings else self._column).to_pylist()

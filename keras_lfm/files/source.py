@@ -1,0 +1,274 @@
+"""The bytes of a file or a pipe, and their text, to be read any number of times."""
+
+import codecs
+import functools
+import gzip
+import io
+import itertools
+import os
+import shutil
+import stat
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.files import limits
+from keras_lfm.files.options import ReadHints
+from keras_lfm.messages import logger
+
+STANDARD_INPUT = "-"
+BLOCK_BYTES = 2**20
+UNDECODABLE = "\udcff"
+"""Stands in a text for bytes that are invalid in its encoding. No valid bytes decode to it."""
+
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"),
+    *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)),
+)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_SAMPLE_BYTES = 2**16
+_HEAD_CHARACTERS = 2**19
+
+codecs.register_error(__name__, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A file's bytes, unpacked if it is gzip.
+
+    Attributes:
+        name: The source, as messages call it.
+        open: Gives a reader of its own, at the start.
+        is_packed: Whether the reader unpacks, and so cannot jump about.
+        is_held: Whether all its rows will be in memory, so that the limits apply to all of them.
+    """
+
+    name: str
+    open: Callable[[], BinaryIO]
+    is_packed: bool = False
+    is_held: bool = False
+
+    @classmethod
+    def of_bytes(cls, name: str, content: bytes) -> Self:
+        return cls(name, lambda: io.BytesIO(content)).unpacked()
+
+    def unpacked(self) -> Self:
+        if self.start(2) != b"\x1f\x8b":
+            return self
+        return replace(self, open=lambda: io.BufferedReader(_Unpacker(self)), is_packed=True)
+
+    def start(self, size: int = 1024) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def blocks(self) -> Iterator[bytes]:
+        """The bytes in blocks, which end where a line does unless it is very long."""
+        line_size = 0
+        with self.open() as file:
+            while block := file.read(BLOCK_BYTES) + file.readline(_SAMPLE_BYTES):
+                line_size = 0 if b"\n" in block or b"\r" in block else line_size + len(block)
+                limits.check_unpacked_size(line_size if self.is_packed else 0, self.name)
+                yield block
+
+    def check_size(self) -> None:
+        """Raise if a packed source is too large to hold, without holding it."""
+        for size in itertools.accumulate(map(len, self.blocks() if self.is_packed else ())):
+            limits.check_unpacked_size(size, self.name)
+
+    def check_cell_count(self, rows: int, columns: int) -> None:
+        limits.check_cell_count(rows if self.is_held else 1, columns, self.name)
+
+    def whole(self) -> bytes:
+        self.check_size()
+        return self.start(-1)
+
+
+@contextmanager
+def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
+    """Open a file, or standard input for "-"."""
+    name = "standard input" if path == STANDARD_INPUT else os.fspath(path)
+    with ExitStack() as stack:
+        try:
+            if path != STANDARD_INPUT:
+                file: BinaryIO = stack.enter_context(Path(name).expanduser().open("rb", 0))
+            elif (file := sys.stdin.buffer).isatty():
+                raise OSError("nothing is piped to it. Name a file instead of '-'")
+        except (OSError, ValueError, RuntimeError) as error:
+            raise _cannot_read(name, error) from None
+        if path == STANDARD_INPUT or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            file = stack.enter_context(_copy_of_pipe(file, name))
+        version = _version(file)
+        yield Source(name, lambda: io.BufferedReader(_Cursor(file, name, version))).unpacked()
+
+
+class Text:
+    """A source's text without its byte-order mark. All of it is valid, unless bad rows may pass."""
+
+    def __init__(self, source: Source, hints: ReadHints) -> None:
+        self.source, self.name = source, source.name
+        self.encoding = hints.encoding or _detect_encoding(source)
+        self.invalid = f"is not valid {self.encoding}"
+        self.has_byte_order_mark = source.start(4).startswith(_BYTE_ORDER_MARKS)
+        try:
+            self.start(1)
+        except (LookupError, UnicodeError):
+            raise SettingsError(
+                f"--encoding must name the encoding of {self.name}, such as utf-8, utf-16-le or "
+                f"cp1252. Received: {self.encoding!r}"
+            ) from None
+        if not hints.skip_bad_rows and (line := self._first_invalid_line()):
+            raise DataError(
+                f"Line {line} of {self.name} {self.invalid}. Mend the line, save the file again "
+                f"as UTF-8, or name its encoding with --encoding.{hints.skip_advice}"
+            )
+
+    def start(self, size: int = _HEAD_CHARACTERS) -> str:
+        with self._open() as file:
+            return file.read(size).lstrip("\ufeff")
+
+    def blocks(self) -> Iterator[list[str]]:
+        """The lines with their ends, many at a time. Only CR and LF end a line."""
+        before = 0
+        with self._open() as file:
+            while block := file.read(BLOCK_BYTES) + file.readline(limits.MAX_ROW_CHARACTERS + 1):
+                lines = io.StringIO(block if before else block.lstrip("\ufeff"), "").readlines()
+                before += len(lines)
+                limits.check_row_size(len("".join(lines[-1:])), f"Line {before}", self.name)
+                yield lines
+
+    def lines(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(self.blocks())
+
+    @functools.cached_property
+    def head(self) -> list[str]:
+        """The first lines, from which the file's layout is judged."""
+        lines, size = [], 0
+        for line in itertools.islice(self.lines(), 1000):
+            lines.append(line)
+            if (size := size + len(line)) > _HEAD_CHARACTERS and len(lines) > 1:
+                break
+        return lines
+
+    def _open(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.source.open(), self.encoding, errors=__name__, newline="")
+
+    def _first_invalid_line(self) -> int | None:
+        with self._open() as file:
+            if not any(UNDECODABLE in block for block in iter(lambda: file.read(BLOCK_BYTES), "")):
+                return None
+        return next(number for number, line in enumerate(self.lines(), 1) if UNDECODABLE in line)
+
+
+def _detect_encoding(source: Source) -> str:
+    import chardet
+
+    # A file of any size is judged by its first line and the first lines that are not ASCII.
+    lines = (
+        line
+        for i, block in enumerate(source.blocks())
+        if i == 0 or not block.isascii()
+        for line in block.splitlines(keepends=True)
+    )
+    sample = bytearray(next(lines, b""))
+    for line in lines:
+        if line.startswith(b"\0") or not line.isascii():  # In UTF-16 and UTF-32, every line.
+            sample += line
+            if len(sample) > _SAMPLE_BYTES:
+                del sample[len(sample) // 4 * 4 :]
+                break
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        raise DataError(
+            f"{source.name} is not a CSV, TSV, XLSX, JSON, JSON Lines, Parquet, XML or text file, "
+            "or it is damaged. Export it again as one of those, or name its --encoding."
+        )
+    encoding = codecs.lookup(found["encoding"]).name.replace("ascii", "utf-8")
+    if not encoding.startswith("utf"):
+        words = [word[:20] for word in sample.decode(encoding, "replace").split()]
+        logger.warning(
+            "%s is not UTF-8, and was read as %s. If %r looks wrong, name the right --encoding.",
+            source.name,
+            encoding,
+            " ".join([word for word in dict.fromkeys(words) if not word.isascii()][:8]),
+        )
+    return encoding
+
+
+def _copy_of_pipe(pipe: BinaryIO, name: str) -> BinaryIO:
+    """A pipe can be read only once. The copy has no name, so not even a kill leaves it behind."""
+    try:
+        with ExitStack() as unless_copied:
+            copy = unless_copied.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, copy)
+            copy.flush()
+            unless_copied.pop_all()
+    except OSError as error:
+        raise DataError(
+            f"Cannot copy {name} to a temporary file: {error.strerror or error}. "
+            "Set TMPDIR to a folder that has room, or name a file instead."
+        ) from None
+    return copy
+
+
+def _cannot_read(name: str, error: Exception) -> DataError:
+    return DataError(f"Cannot read {name!r}: {getattr(error, 'strerror', None) or error}.")
+
+
+def _version(file: BinaryIO) -> tuple[int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_mtime_ns
+
+
+class _Cursor(io.RawIOBase):
+    """A position of its own in a shared file, which must stay as it was when it was opened."""
+
+    def __init__(self, file: BinaryIO, name: str, version: tuple[int, int]) -> None:
+        self._file, self._name, self._version = file, name, version
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._version[0])[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            self._file.seek(self._position)
+            block = self._file.read(len(buffer))
+            version = _version(self._file)
+        except OSError as error:
+            raise _cannot_read(self._name, error) from None
+        if version != self._version:
+            raise DataError(
+                f"{self._name} changed while it was read. Run again once it is complete."
+            )
+        buffer[: len(block)] = block
+        self._position += len(block)
+        return len(block)
+
+
+class _Unpacker(io.RawIOBase):
+    def __init__(self, packed: Source) -> None:
+        self._file, self._name = gzip.GzipFile(fileobj=packed.open()), packed.name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._file.readinto1(buffer)
+        except (OSError, EOFError, zlib.error) as error:
+            raise DataError(
+                f"{self._name} is a damaged gzip file ({error}). Get a fresh copy."
+            ) from None

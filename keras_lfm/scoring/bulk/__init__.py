@@ -1,1 +1,0 @@
-"""Predictions for a file of any size: in batches, in flat memory, and resumed after a failure."""

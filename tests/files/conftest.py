@@ -1,0 +1,3 @@
+from tests.data.conftest import read
+
+__all__ = ["read"]
