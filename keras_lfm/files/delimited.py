@@ -34,7 +34,6 @@ _NO_LABELS = f"has no {_LABELS_MARK} between the text and its labels"
 _CURES = {
     _OPEN_QUOTE: 'Put the cell in quotation marks and double those inside it: "a ""good"" meal".',
     _LONG_CELL: "Shorten it, or close its quotation mark.",
-    _NO_LABELS: f"A text without labels ends in {_LABELS_MARK}[].",
 }
 
 
@@ -279,7 +278,7 @@ def _read_table(text: Text, delimiter: str | None, hints: ReadHints) -> TableStr
         if number > header.end:
             break
         if isinstance(row, BadRow):
-            raise _bad_row(f"Row {number} of {text.name}", row.reason, "")
+            raise _bad_row(number, text.name, row.reason, "")
     if not delimiter:
         return _checked(text, header, lambda: header.body(read), hints).with_facts(container="CSV")
 
@@ -321,7 +320,7 @@ def _read_lines(text: Text, hints: ReadHints, *, is_labelled: bool) -> TableStre
             yield _marking_undecodable(rows, text) if hints.skip_bad_rows else rows, numbers
 
     header = Header(["text", "labels"] if is_labelled else ["text"])
-    table = _checked(text, header, body, hints, row_word="line")
+    table = _checked(text, header, body, hints)
     facts = {"container": "text"} | ({"delimiter": _LABELS_MARK} if is_labelled else {})
     return replace(table, head=replace(table.head, row_word="line", detected=facts))
 
@@ -332,7 +331,6 @@ def _checked(
     body: grid.ReadRows,
     hints: ReadHints,
     delimiter: str | None = None,
-    row_word: str = "row",
 ) -> TableStream:
     """The table, once every row has been seen. Bad rows are an error unless they may pass."""
     name, width = text.name, len(header.names)
@@ -344,17 +342,21 @@ def _checked(
             if type(row) is BadRow:
                 if hints.skip_bad_rows:
                     continue
-                if row.reason != _LONG_ROW:
-                    place = f"{row_word.capitalize()} {number} of {name}"
-                    raise _bad_row(place, row.reason, hints.skip_advice)
-                found["long"].extend([number])
+                if row.reason in _CURES:
+                    raise _bad_row(number, name, row.reason, hints.skip_advice)
+                found[row.reason].extend([number])
             elif len(row) < named:
                 found["short"].extend([number])
             elif delimiter and "\n" in "".join(row) and _looks_like_records(row, delimiter):
                 found["swallowed"].extend([number])
 
     table = grid.stream_rows(text.source, header, body, watch)
-    if long := found["long"]:
+    if unmarked := found[_NO_LABELS]:
+        raise DataError(
+            f"Each line of {name} needs a text, then {_LABELS_MARK}, then its labels or []. "
+            f"There is no {_LABELS_MARK} on line {unmarked}.{hints.skip_advice}"
+        )
+    if long := found[_LONG_ROW]:
         raise DataError(
             f"{name} has {counted(len(long), 'row')} with more cells than the header's {width}: "
             f"row {long}. Put quotation marks around any text that contains {delimiter!r}, and "
@@ -388,5 +390,5 @@ def _looks_like_records(row: Row, delimiter: str) -> bool:
     )
 
 
-def _bad_row(place: str, reason: str, advice: str) -> DataError:
-    return DataError(f"{place} {reason}. {_CURES.get(reason, 'Mend it.')}{advice}")
+def _bad_row(number: int, name: str, reason: str, advice: str) -> DataError:
+    return DataError(f"Row {number} of {name} {reason}. {_CURES.get(reason, 'Mend it.')}{advice}")

@@ -32,7 +32,7 @@ _ENCODINGS = (
     *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)),
 )
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_SAMPLE_BYTES = 2**16
+_SAMPLE_BYTES = 2**12
 _HEAD_CHARACTERS = 2**19
 
 codecs.register_error(__name__, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
@@ -71,7 +71,7 @@ class Source:
         """The bytes in blocks, which end where a line does unless it is very long."""
         line_size = 0
         with self.open() as file:
-            while block := file.read(BLOCK_BYTES) + file.readline(_SAMPLE_BYTES):
+            while block := file.read(BLOCK_BYTES) + file.readline(_HEAD_CHARACTERS):
                 line_size = 0 if b"\n" in block or b"\r" in block else line_size + len(block)
                 limits.check_unpacked_size(line_size if self.is_packed else 0, self.name)
                 yield block

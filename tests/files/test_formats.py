@@ -133,7 +133,10 @@ def test_a_short_damaged_file_that_passes_for_a_code_page_is_announced(read, cap
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
 def test_a_file_that_is_longer_than_its_sample(read, capsys, encoding):
     texts = [f"Très bon 😀 {i}" for i in range(5000)]
-    assert list(read("".join(["text,food\n", *(f"{t},pos\n" for t in texts)]).encode(encoding))) == texts
+    assert (
+        list(read("".join(["text,food\n", *(f"{t},pos\n" for t in texts)]).encode(encoding)))
+        == texts
+    )
     assert not capsys.readouterr().err
 
 
@@ -169,7 +172,7 @@ REFUSED = {
     "is empty": b" \n",
     "Row 3 .* opens a quotation mark": 'text,food\nFine,pos\n"Good,pos\nBad,neg\n',
     "more cells than the header's 2: row 3": "text,food\nFine,pos\nGood, hot,pos\nBad,neg\n",
-    "Line 81 .* not valid utf-8": CSV.encode() * 20 + b"caf\xe9,,\n",
+    "Line 401 .* not valid utf-8": CSV.encode() * 100 + b"caf\xe9,,\n",
     "not a CSV, TSV": b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
     "old .xls": b"\xd0\xcf\x11\xe0" + bytes(100),
     "damaged gzip": gzip.compress(CSV.encode())[:-9],

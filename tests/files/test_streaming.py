@@ -69,7 +69,7 @@ def test_batches_add_up_to_the_whole_file(tmp_path, monkeypatch, capsys):
 
 
 LATE_FAULTS = {
-    "Line 103 .* not valid utf-8": ("in.csv", (CSV + "7,éé\n").encode() + b"8,caf\xe9\n"),
+    "Line 1102 .* not valid utf-8": ("in.csv", (CSV + "7,éé\n" * 1000).encode() + b"8,caf\xe9\n"),
     "more cells than the header's 2: row 102": ("in.csv", CSV + "7,Good, hot\n"),
     "Row 102 .* opens a quotation mark": ("in.csv", CSV + '7,"Good\n8,Hot\n'),
     "2 bad cells:\n  row 102,.*\n  row 204,": ("in.csv", (CSV + f"7,{TOO_LONG}\n") * 2),
