@@ -1,4 +1,4 @@
-"""A sheet of texts and predictions for a person to correct, which `read_examples` reads back."""
+"""The sheet in which people give or correct labels, and which `read_examples` reads back."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,11 +6,13 @@ from typing import BinaryIO
 
 from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import writing
-from keras_lfm.data.examples import Examples
+from keras_lfm.data.examples import LABELLED_BY_COLUMN, Examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_labelled
 from keras_lfm.data.table import Table
 from keras_lfm.errors import DataError
+
+UNKNOWN_CELL = "?"
 
 _LABELS_FROM = 2  # after the row's number and the text
 _TEXT_WIDTH = 70
@@ -18,32 +20,40 @@ _LABEL_WIDTH = 12
 
 
 def label_sheet(
-    source: Table,
-    texts: Mapping[int, str],
+    texts: Table,
     aspects: Sequence[str],
-    verdicts: Sequence[Mapping[str, str]],
+    verdicts: Sequence[Mapping[str, str]] | None = None,
+    labelled_by: str | None = None,
 ) -> Table:
-    """The `texts`, which are keyed by their index in `source`, with a column for each aspect.
+    """Lay texts out with their row numbers and a column for each aspect.
 
-    No other column of `source` is copied, since it might be read as labels.
+    Args:
+        texts: A table of one column, whose row numbers are those of the user's file.
+        aspects: The aspects' names.
+        verdicts: For each text, the aspects that it mentions. Without them the cells are blank.
+        labelled_by: The language model that gave the verdicts.
     """
-    numbers = [source.row_numbers[row] for row in texts]
-    # Nil is spelled out: blank rows at the end of a sheet are read as not labelled yet.
-    labels = [[verdict.get(aspect, CLASSES[NIL]) for verdict in verdicts] for aspect in aspects]
     header = [*writing.free_names(["row", "text"], aspects), *aspects]
-    columns: list[Sequence[object]] = [numbers, list(texts.values()), *labels]
-    return Table(source.name, header, columns, numbers, source.row_word)
+    columns = [texts.row_numbers, *texts.columns]
+    for aspect in aspects:
+        # Nil is spelled out: blank rows at the end of a sheet are read as not labelled yet.
+        cells = [verdict.get(aspect, CLASSES[NIL]) for verdict in verdicts or ()]
+        columns.append(cells or [None] * len(texts))
+    if labelled_by:
+        header.append(LABELLED_BY_COLUMN)
+        columns.append([labelled_by] * len(texts))
+    return Table(texts.name, header, columns, texts.row_numbers, texts.row_word)
 
 
-def write_label_sheet(table: Table, target: str) -> None:
-    """Write a new file. One that exists may hold hours of corrections, and is never replaced."""
+def write_label_sheet(table: Table, target: str, *, overwrite: bool = False) -> None:
+    """Write the sheet. By default a file that exists is kept, since it may hold corrections."""
     writing.check_fits(table, target)
     writer = _write_workbook if target.lower().endswith(".xlsx") else None
-    writing.write_table(table, target, overwrite=False, writer=writer)
+    writing.write_table(table, target, overwrite=overwrite, writer=writer)
 
 
 def read_label_sheet(path: str) -> Examples | None:
-    """The examples in `path` if it is such a sheet: `row`, `text`, and nothing else but labels."""
+    """Read `path` if it is such a sheet: `row`, `text`, and nothing else but labels."""
     try:
         if Path(path).is_file():
             examples, found = read_labelled(path, "train", ReadOptions())
@@ -55,7 +65,7 @@ def read_label_sheet(path: str) -> Examples | None:
 
 
 def _write_workbook(table: Table, file: BinaryIO) -> None:
-    """With wrapped texts that stay in view, a menu in each label's cell, and nil in grey."""
+    """Write wrapped texts that stay in view, a drop-down list for each label, and nil in grey."""
     import openpyxl
     from openpyxl.formatting.rule import CellIsRule
     from openpyxl.styles import Alignment, Font
@@ -70,8 +80,9 @@ def _write_workbook(table: Table, file: BinaryIO) -> None:
     sheet.column_dimensions[letters[_LABELS_FROM - 1]].width = _TEXT_WIDTH
     sheet.freeze_panes = first_label = f"{letters[_LABELS_FROM]}2"
 
-    labels = f"{first_label}:{letters[-1]}{len(table) + 1}"
-    menu = ",".join([*CLASSES, "?"])
+    last_aspect = letters[-2 if table.header[-1] == LABELLED_BY_COLUMN else -1]
+    labels = f"{first_label}:{last_aspect}{len(table) + 1}"
+    menu = ",".join([*CLASSES, UNKNOWN_CELL])
     sheet.data_validations.append(
         DataValidation(type="list", formula1=f'"{menu}"', allow_blank=True, sqref=labels)
     )
@@ -81,7 +92,7 @@ def _write_workbook(table: Table, file: BinaryIO) -> None:
     wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
     for row in [table.header, *zip(*table.columns, strict=True)]:
         cells = [writing.xlsx_cell(sheet, value) for value in row]
-        for cell in cells:
+        for cell in filter(None, cells):
             cell.alignment = wrapped
             if row is table.header:
                 cell.font = bold

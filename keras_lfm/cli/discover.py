@@ -1,0 +1,40 @@
+"""Draft a list of aspects from unlabelled texts, as a file to edit."""
+
+import argparse
+
+from keras_lfm.cli import data_options, llm_options
+from keras_lfm.messages import logger
+from keras_lfm.workflows.discover import discover
+from keras_lfm.workflows.discover.job import ASPECT_COUNT
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a file of texts, a dataset's name, or - for stdin")
+    add(
+        "--out",
+        metavar="FILE",
+        default="aspects.toml",
+        help="a new .toml file, or - for stdout (default: aspects.toml)",
+    )
+    add("-n", type=int, default=ASPECT_COUNT, help=f"the most aspects (default: {ASPECT_COUNT})")
+    add("--model", metavar="MODEL", help="draft only what this saved classifier does not cover")
+    add("--seed", type=int, default=0, help="chooses the texts read of a large file (default: 0)")
+    llm_options.add_arguments(parser)
+    data_options.add_arguments(parser, labelled=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    drafts = discover(
+        args.file,
+        out=args.out,
+        n=args.n,
+        llm=llm_options.read(args),
+        model=args.model,
+        seed=args.seed,
+        options=data_options.options(args),
+    )
+    if drafts and args.out != "-":
+        for draft in drafts:
+            print(f"{draft.share:6.1%}  {draft.name}: {draft.description}")
+        logger.info("Edit %s, then give it to `keras-lfm label`.", args.out)

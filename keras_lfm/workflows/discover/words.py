@@ -1,0 +1,192 @@
+"""How surely each word of some texts names a subject, and vectors of words that ignore mood."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.preprocessing import normalize
+
+from keras_lfm.text import Vocabulary
+
+Floats = NDArray[np.floating]
+Segments = Sequence[Sequence[str]]
+
+_MOST_WORDS = 3000
+_MOOD_DIRECTIONS = 4
+_WEIGHT_OF_COMPANY = 1.1
+_WEIGHT_OF_PIECES = 0.5
+_COUNT_FOR_COMPANY = 25  # With this many uses, a word's company has half of its weight.
+
+
+def _words(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_MOOD_WORDS = _words(
+    """good great excellent best better love loved wonderful amazing perfect nice happy pleased
+    fantastic superb pleasant lovely awesome satisfied outstanding brilliant enjoy fine
+    bad terrible awful worst worse hate hated horrible disappointing poor nasty unhappy
+    disappointed dreadful mediocre unpleasant lousy useless annoyed pathetic rubbish dislike
+    wrong"""
+)
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """The function words by which nouns are told from other words."""
+
+    before_nouns: frozenset[str]
+    after_nouns: frozenset[str]
+    before_others: frozenset[str]
+    stop_words: frozenset[str]
+
+
+ENGLISH = Grammar(
+    before_nouns=_words("the a an my our your their his her its"),
+    after_nouns=_words("is was are were isn wasn has"),
+    before_others=_words(
+        """is was are were be been am m re very so too really quite not t i we you they he she it
+        to will would can could ve ll d"""
+    ),
+    # Scikit-learn's list has a few words that can be subjects, and lacks nouns that never are.
+    stop_words=(ENGLISH_STOP_WORDS - _words("bill system interest fire call"))
+    | _words(
+        """don doesn didn isn wasn aren weren won wouldn couldn haven hasn did does doing just
+        really ll ve thing things lot lots bit way time times day days week weeks month months year
+        years couple kind sort fact reason point end try today night ones people problem problems
+        issue issues overall"""
+    ),
+)
+
+# Spanish, French, German, Italian, Portuguese and Dutch.
+_ARTICLES = _words(
+    """el la los las un una del al le les l une du des der die das den dem ein eine einen il lo gli
+    della o a os as um uma do da het een"""
+)
+_COPULAS = _words("es son era fue está est sont était ist sind war waren è sono é são foi is was")
+_ADVERBS = _words("muy más no très pas trop sehr nicht zu molto non muito não heel zeer niet")
+_LINKS = _words(
+    """de en y que con por para pero se et à pour avec mais und mit für aber e di che per ma com em
+    mas van met voor maar"""
+)
+OTHER_LANGUAGES = Grammar(
+    _ARTICLES, _COPULAS, _COPULAS | _ADVERBS, _ARTICLES | _COPULAS | _ADVERBS | _LINKS
+)
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """The commonest words of some segments, without function words and words of mood alone.
+
+    Attributes:
+        words: The words.
+        occurs: (segments, words), 1 where a segment has a word.
+        weights: (words,), near 1 for a noun and near 0 for an adjective or a verb.
+        importance: (words,), high for a noun on which opinions are often given.
+        vectors: (words, width), of length 1, and close for words of one subject.
+    """
+
+    words: list[str]
+    occurs: sparse.csr_matrix
+    weights: Floats
+    importance: Floats
+    vectors: Floats
+
+
+def build_lexicon(segments: Segments, grammar: Grammar, vocabulary: Vocabulary) -> Lexicon | None:
+    """Weigh and embed the words of `segments`. Returns `None` if they have no word of content."""
+    ignored = grammar.stop_words | _MOOD_WORDS
+    content = [
+        [w for w in segment if w.isalpha() and (len(w) > 1 or not w.isascii()) and w not in ignored]
+        for segment in segments
+    ]
+    if len({word for segment in content for word in segment}) < 2:
+        return None
+    counter = CountVectorizer(analyzer=list, max_features=_MOST_WORDS, binary=True, dtype=float)
+    occurs = counter.fit_transform(content)
+    words = counter.get_feature_names_out().tolist()
+    counts = occurs.T @ np.ones(len(segments))
+    nouns = _noun_likeness(segments, words, grammar)
+
+    # Opinions are given on "decor" more often than on "husband". Rare words get the mean rate.
+    judged = np.array([not _MOOD_WORDS.isdisjoint(segment) for segment in segments], float)
+    rates = (occurs.T @ judged + 5 * judged.mean()) / (counts + 5) + 0.01
+
+    meanings, is_whole = _embed_without_mood(words, vocabulary)
+    company = (
+        _embed_company(occurs, meanings, nouns) * (counts / (counts + _COUNT_FOR_COMPANY))[:, None]
+    )
+    # The mean of a rare word's pieces says more of its spelling than of its meaning.
+    trust = np.where(is_whole, 1, _WEIGHT_OF_PIECES)[:, None]
+    vectors = normalize(trust * meanings + _WEIGHT_OF_COMPANY * company)
+    importance = counts * nouns**2 * rates * (nouns > 0.35)
+    return Lexicon(words, occurs, nouns**2, importance, vectors)
+
+
+def fold_plurals(segments: Segments, grammar: Grammar) -> list[list[str]]:
+    """Spell a word and its plural in -s or -es alike, as the commoner of the two."""
+    ignored = grammar.stop_words | _MOOD_WORDS
+    counts = Counter(word for segment in segments for word in segment if word not in ignored)
+    spelling = {}
+    for plural in counts:
+        stem = plural[:-2] if plural.endswith(("shes", "ches", "sses", "xes")) else plural[:-1]
+        if plural.endswith("s") and len(stem) > 2 and stem in counts:
+            spelling[plural] = spelling[stem] = max(stem, plural, key=counts.__getitem__)
+    return [[spelling.get(word, word) for word in segment] for segment in segments]
+
+
+def _noun_likeness(segments: Segments, words: Sequence[str], grammar: Grammar) -> Floats:
+    """Estimate how often each word is a noun, from "the old WORD." against "is very WORD"."""
+    noun: defaultdict[str, float] = defaultdict(lambda: 0.5)
+    other: defaultdict[str, float] = defaultdict(lambda: 1)
+    for segment in segments:
+        padded = ["", "", *segment, ""]
+        for index, word in enumerate(segment):
+            earlier, before, _, after = padded[index : index + 4]
+            ends_phrase = after in grammar.stop_words or not after.isalpha() or after[-2:] == "ed"
+            # Comments often start without the article, as in "Battery died".
+            is_opening = not before and after.isalpha()
+            has_article = is_opening or not grammar.before_nouns.isdisjoint((earlier, before))
+            is_inflected = word.endswith(("ed", "ly")) and before not in grammar.before_nouns
+            if before in grammar.before_others or (is_inflected and not word.endswith("eed")):
+                other[word] += 1
+            elif after in grammar.after_nouns or (ends_phrase and has_article):
+                noun[word] += 1
+            elif ends_phrase:
+                noun[word] += 0.2
+                other[word] += 0.1
+            else:
+                other[word] += 0.3
+    return np.array([noun[word] / (noun[word] + other[word]) for word in words])
+
+
+def _embed_without_mood(
+    words: Sequence[str], vocabulary: Vocabulary
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Return pretrained vectors less their part along "good" and "bad", and which are one token."""
+    assert vocabulary.vectors is not None
+    tokens = vocabulary.tokenizer.encode([*words, *sorted(_MOOD_WORDS)])
+    table = normalize([vocabulary.vectors[ids].sum(axis=0) for ids in tokens])
+    vectors, moods = table[: len(words)], table[len(words) :]
+    directions = np.linalg.svd(moods, full_matrices=False).Vh[:_MOOD_DIRECTIONS]
+    vectors -= vectors @ directions.T @ directions
+    is_whole = np.array([len(ids) == 1 for ids in tokens[: len(words)]])
+    return normalize(vectors - vectors.mean(axis=0)), is_whole
+
+
+def _embed_company(occurs: sparse.csr_matrix, meanings: Floats, nouns: Floats) -> Floats:
+    """Describe each word by what is said of it: both staff and service are friendly or rude.
+
+    Nouns count for little as company, since "price, size and weight" lists different subjects.
+    """
+    together = (occurs.T @ occurs).toarray()
+    totals = together.sum(axis=0)
+    expected = np.outer(totals, totals) / totals.sum()
+    surplus = np.maximum(together - expected, 0) / np.sqrt(expected + 1)
+    np.fill_diagonal(surplus, 0)
+    vectors = normalize(surplus * (1 - nouns) @ meanings)
+    return normalize(vectors - vectors.mean(axis=0))
