@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from keras_lfm.data.download import download
 from keras_lfm.errors import DataError, DownloadError
+from keras_lfm.files.download import download
 from keras_lfm.messages import logger
 
 FILE_HOST = "https://raw.githubusercontent.com"

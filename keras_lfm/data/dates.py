@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from keras_lfm.checks import check_choice
-from keras_lfm.data.table import Table, cell_text
 from keras_lfm.data.texts import BadCells
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table, cell_text
 from keras_lfm.messages import logger, quote
 
 DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}

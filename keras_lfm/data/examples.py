@@ -1,6 +1,5 @@
 """Labelled texts: what every reader returns and what training takes."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import match_key as match_key
 
 Labels = NDArray[np.int8]
 Opinion = tuple[str, int]
@@ -19,11 +19,6 @@ MAX_ASPECTS = 1_000
 
 LABELLED_BY_COLUMN = "labelled_by_model"
 """The column that names the model which wrote a row's labels. It is empty where people did."""
-
-
-def match_key(name: str) -> str:
-    """Reduce a text or a name to one form for all its cases, spacings and Unicode forms."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

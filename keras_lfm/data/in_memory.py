@@ -8,9 +8,9 @@ import numpy as np
 from keras_lfm.data.examples import Examples, Opinion
 from keras_lfm.data.labels import LabelMap, same_spellings
 from keras_lfm.data.names import tidy_name
-from keras_lfm.data.table import Table, cell_text
 from keras_lfm.data.texts import BadCells
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table, cell_text
 from keras_lfm.messages import listing, quote
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from keras_lfm.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
 from keras_lfm.data.examples import MAX_ASPECTS, Opinion
-from keras_lfm.data.table import cell_text
 from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.files.table import cell_text
 from keras_lfm.messages import listing, quote
 
 POLARITIES = (POSITIVE, NEGATIVE, NEUTRAL)

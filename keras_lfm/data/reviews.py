@@ -14,9 +14,9 @@ from keras_lfm.data.examples import match_key
 from keras_lfm.data.names import tidy_name
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_unlabelled
-from keras_lfm.data.table import Table
 from keras_lfm.data.texts import BadCells, missing_answers, record_rows
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, listing, quote
 
 PERIODS = ("week", "month")
@@ -75,10 +75,11 @@ def read_reviews(
     """Read a file's texts. `by`, `date` and `rating` name the columns that describe them."""
     check_choice("--every", every, PERIODS)
     table, texts = read_unlabelled(source, "test", options or ReadOptions())
+    rows = record_rows(table)
+    table = table.with_paths(by, date, rating)
     group_column, date_column, rating_column = (
         None if name is None else table.find(name) for name in (by, date, rating)
     )
-    rows = record_rows(table)
     if not (kept := [row for row in rows if texts[row]]):
         raise DataError(f"{table.name} has no texts. Check the file and --text-column.")
     warnings = [warning] if (warning := missing_answers(table, texts)) else []

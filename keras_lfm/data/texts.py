@@ -8,9 +8,8 @@ from collections.abc import Collection, Sequence
 from keras_lfm.classes import CLASSES
 from keras_lfm.data import names
 from keras_lfm.data.examples import match_key
-from keras_lfm.data.table import Table, cell_text
-from keras_lfm.data.table_stream import TableStream
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table, TableStream, cell_text
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.messages import counted, listing, quote
 
@@ -142,14 +141,14 @@ def tidy_texts(cells: Sequence[object]) -> tuple[list[str], dict[int, str]]:
     texts, faults = [], {}
     for row, cell in enumerate(cells):
         text = cell if type(cell) is str else cell_text(cell)
-        if text is not cell and isinstance(cell, list | tuple | dict):
-            text, faults[row] = "", "a text must be a string, not a list or an object"
-        elif len(text) > MAX_TEXT_CHARACTERS:
-            limit = f"the limit is {MAX_TEXT_CHARACTERS:,}; shorten or split it"
-            text, faults[row] = "", f"the text has {len(text):,} characters and {limit}"
-        elif not text.isascii():
+        if not text.isascii() and len(text) <= MAX_TEXT_CHARACTERS:
             # Exports that cut a text at a fixed length can leave half of an emoji.
             text = unicodedata.normalize("NFC", _HALF_CHARACTER.sub("\ufffd", text))
+        if text is not cell and isinstance(cell, list | tuple | dict):
+            text, faults[row] = "", "a text must be a string, not a list or an object"
+        elif len(text) > MAX_TEXT_CHARACTERS:  # Normalising can make a text longer.
+            limit = f"the limit is {MAX_TEXT_CHARACTERS:,}; shorten or split it"
+            text, faults[row] = "", f"the text has {len(text):,} characters and {limit}"
         texts.append(text.replace("\r\n", "\n").strip("\0").strip())
     return texts, faults
 

@@ -5,7 +5,7 @@ import pytest
 
 from keras_lfm import DataError
 from keras_lfm.data.dates import read_dates
-from keras_lfm.data.table import Table
+from keras_lfm.files.table import Table
 
 
 def read(*cells, order=None, **options):

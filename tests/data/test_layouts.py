@@ -623,11 +623,17 @@ class TestDicts:
             examples_from_dicts(texts, dicts)
 
 
+def test_a_text_that_normalising_takes_past_the_limit(read):
+    with pytest.raises(DataError, match="row 2, column 'text': the text has 300,000 characters"):
+        read("text,food\n" + "\u0958" * 150_000 + ",pos\n")
+
+
 def test_nested_texts_are_not_swapped_for_other_prose(tmp_path):
     path = tmp_path / "nested.jsonl"
     path.write_text('{"venue": "The Old Mill", "data": {"text": "Good soup"}, "food": "pos"}\n')
-    with pytest.raises(DataError, match="seem to be nested"):
+    with pytest.raises(DataError, match=r"seem to be nested.*--text-column 'data\.text'"):
         read_examples(path)
+    assert read_examples(path, text_column="data.text").texts == ["Good soup"]
 
 
 def test_the_mark_of_labels_that_a_model_wrote(tmp_path, capsys):

@@ -12,9 +12,9 @@ from keras_lfm.data.layouts import gaps, label_studio, listed, two_columns, wide
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.table import Table
 from keras_lfm.data.texts import find_text_column, missing_answers, record_rows
 from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, listing, logger
 
 
@@ -38,7 +38,7 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     unannotated = label_studio.unannotated_rows(table)
     sheet.unlabelled |= gaps.unfinished_rows(sheet, layout) if unannotated is None else unannotated
     examples = layout.read(sheet)
-    partial = _find_all(table, getattr(options, "partly_labelled", None) or ())
+    partial = _find_all(table, options.partly_labelled or ())
     for column in partial:
         examples.labels[gaps.outer_blanks(table, column), _aspect_of(column, layout)] = UNKNOWN
     gaps.warn_of_gaps(sheet, layout, partial)

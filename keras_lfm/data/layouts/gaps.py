@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from keras_lfm.classes import NIL
 from keras_lfm.data.layouts import wide
 from keras_lfm.data.layouts.sheet import Layout, Sheet
-from keras_lfm.data.table import Table
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, listing, logger, quote
 
 Mask = NDArray[np.bool_]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from keras_lfm.data.layouts import cells
-from keras_lfm.data.table import Table
 from keras_lfm.data.texts import find_text_column
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, logger
 
 _ANNOTATION_ID = "annotation_id"

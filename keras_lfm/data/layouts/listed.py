@@ -19,8 +19,8 @@ from keras_lfm.data.labels import (
 from keras_lfm.data.layouts import cells
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
-from keras_lfm.data.table import Table, cell_text
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table, cell_text
 from keras_lfm.messages import listing, quote
 
 _CELLS_JUDGED = 100

@@ -19,9 +19,9 @@ from keras_lfm.data.labels import (
     label_key,
     same_spellings,
 )
-from keras_lfm.data.table import Table
 from keras_lfm.data.texts import BadCells, read_texts
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import listing, logger, quote
 
 

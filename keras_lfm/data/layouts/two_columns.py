@@ -16,9 +16,9 @@ from keras_lfm.data.layouts import cells, label_studio
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.table import Table
 from keras_lfm.data.texts import find_text_column
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import listing, quote
 
 _NO_ASPECT = frozenset({"", "-", "none", "null", "nan", "na", "n/a"})

@@ -10,8 +10,8 @@ from keras_lfm.data.examples import Examples, match_key
 from keras_lfm.data.labels import LabelMap, resembles_label
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
-from keras_lfm.data.table import Table
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import listing, logger, quote
 
 DESCRIPTION = "one column per aspect"
