@@ -14,7 +14,8 @@ from keras_lfm.metrics.scores import Labels, micro_f1
 _CANDIDATES = np.arange(1, 20) / 20
 # The interval's lower end is then one standard error down, which new texts beat five times in six.
 _MARGIN_LEVEL = 0.68
-_FEWEST_COMPLAINTS = 10
+# Among the surest few, a lucky run would pass for any precision.
+_FEWEST_COMPLAINTS = 20
 
 
 def decide(
