@@ -1,9 +1,8 @@
 """Raw text in, named aspects out."""
 
 import os
-import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,11 +14,14 @@ from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
-from keras_lfm.evidence import Explanation
-from keras_lfm.loaded import PRECISIONS, Loaded
-from keras_lfm.metrics import Scores, decide, score
+from keras_lfm.messages import logger
+from keras_lfm.metrics import ComplaintChoice, Scores, choose_complaint_thresholds, decide, score
+from keras_lfm.runner import PRECISIONS, Runner
+from keras_lfm.scoring.evidence import explain
+from keras_lfm.scoring.explanations import Explanation
+from keras_lfm.scoring.suggestions import suggest
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import Saved, Trained, read_folder, save_folder
+from keras_lfm.storage.folder import Trained, read_folder, save_folder
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.tokenizer import Ids
@@ -28,9 +30,6 @@ from keras_lfm.training.split import align
 
 if TYPE_CHECKING:
     import keras
-
-    from keras_lfm.evidence.explainer import Explainer
-    from keras_lfm.scoring.scorer import Scorer
 
 Verdicts = Mapping[str, str]
 
@@ -52,16 +51,7 @@ class AspectClassifier:
         if not isinstance(settings, Settings | None):
             raise SettingsError(f"settings must be a keras_lfm.Settings. Received: {settings!r}")
         self.settings = Settings.from_mapping({**asdict(settings or Settings()), **changes})
-        self._state: Trained | Loaded | None = None
-        self._explainer: Explainer | None = None
-        # On JAX, Keras takes a model's weights away while it predicts.
-        self._predicting = threading.Lock()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_explainer": None, "_predicting": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _predicting=threading.Lock())
+        self._state: Runner | None = None
 
     def fit(
         self,
@@ -94,13 +84,13 @@ class AspectClassifier:
 
         from keras_lfm.training.fit import fit_corpus
 
-        self._state = fit_corpus(corpus, self.settings, callbacks=callbacks or (), verbose=verbose)
-        self._explainer = None
+        trained = fit_corpus(corpus, self.settings, callbacks=callbacks or (), verbose=verbose)
+        self._state = Runner(trained)
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
         """For each text, the aspects that it mentions and their polarities."""
-        aspects, labels = self.aspects, decide(self.predict_proba(texts), self.thresholds)
+        aspects, labels = self.aspects, self._decide(texts)
         verdicts: list[dict[str, str]] = [{} for _ in range(len(labels))]
         # Most cells are nil, and visiting them would take as long as scoring.
         rows, columns = np.nonzero(labels != NIL)
@@ -112,29 +102,18 @@ class AspectClassifier:
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Probabilities of shape (texts, aspects, 4): nil, positive, negative, neutral."""
         texts = as_texts(texts)
-        if scorer := self._scorer:
-            return scorer.score_texts(texts)
-        return self._predict_ids(self.tokenizer.encode(texts))
+        return self._runner.engine().score_texts(texts)
 
     def _predict_ids(self, sequences: Sequence[Ids]) -> NDArray[np.float32]:
-        if scorer := self._scorer:
-            return scorer.score_ids(sequences)
+        return self._runner.engine().score_ids(sequences)
 
-        from keras_lfm.models.inference import predict_ids
-
-        with self._predicting:
-            return predict_ids(self._trained.model, sequences)
+    def _decide(self, texts: Iterable[str]) -> NDArray[np.int8]:
+        return decide(self.predict_proba(texts), self.thresholds, self.complaint_thresholds)
 
     def explain(self, texts: Iterable[str]) -> list[Explanation]:
         """For each text, the verdicts of `predict` with the phrases that decided them."""
-        texts = as_texts(texts)
-        probabilities = self.predict_proba(texts)
-
-        from keras_lfm.evidence.explainer import Explainer
-
-        with self._predicting:
-            self._explainer = self._explainer or Explainer(self._trained)
-            return self._explainer.explain(texts, probabilities)
+        texts, runner = as_texts(texts), self._runner
+        return explain(runner.engine(), runner.tokenizer, runner.metadata, texts)
 
     def suggest(self, texts: Iterable[str], n: int = 200) -> list[int]:
         """The indices of the `n` texts most worth labelling next, the most useful first.
@@ -143,22 +122,40 @@ class AspectClassifier:
         """
         check_integer("n", n)
         texts = as_texts(texts)
+        prints, first = np.unique(fingerprint(texts), return_index=True)
+        unseen = np.sort(first[~np.isin(prints, self._runner.fingerprints)]).tolist()
+        sequences = self.tokenizer.encode(texts[index] for index in unseen)
+        return [unseen[row] for row in suggest(self._runner.engine(), sequences, n)]
 
-        from keras_lfm.suggestions import suggest
+    def require_complaint_precision(
+        self, precision: float, data: Any, labels: Iterable[Verdicts] | None = None
+    ) -> ComplaintChoice:
+        """Withhold doubtful complaints from now on, so that `precision` of the rest are right.
 
-        scorer = self._scorer
-        with self._predicting:
-            return suggest(self._trained, texts, n, scorer.score_ids if scorer else None)
+        The thresholds are chosen on labelled data, given as to `fit`, and `save` stores them.
+        """
+        examples = align(_as_examples(data, labels, split="validation"), self.aspects)
+        if (seen := self.has_seen(examples.texts)).all():
+            raise DataError("The model has seen all these texts. Give it other labelled texts.")
+        if seen.any():
+            logger.warning("Left out %d texts that the model has seen.", seen.sum())
+        examples = examples.select(~seen)
+        gold = examples.labels[:, : len(self.aspects)]
+        probabilities = self.predict_proba(examples.texts)
+        choice = choose_complaint_thresholds(probabilities, gold, self.thresholds, precision)
+        runner = self._runner
+        runner.metadata = replace(runner.metadata, complaint_thresholds=choice.thresholds)
+        return choice
 
     def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
         """Score on labelled data, given as to `fit`. A dataset's name means its test split."""
         examples = align(_as_examples(data, labels, split="test"), self.aspects)
-        predicted = decide(self.predict_proba(examples.texts), self.thresholds)
+        predicted = self._decide(examples.texts)
         return score(examples.labels, predicted, examples.aspects)
 
     def has_seen(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         """For each text, whether `fit` trained or validated on it, in any case or spacing."""
-        return np.isin(fingerprint(as_texts(texts)), self._parts.fingerprints)
+        return np.isin(fingerprint(as_texts(texts)), self._runner.fingerprints)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write one movable folder. It replaces only a folder that is itself a saved classifier."""
@@ -172,50 +169,49 @@ class AspectClassifier:
 
     @property
     def aspects(self) -> tuple[str, ...]:
-        return self._parts.metadata.aspects
+        return self._runner.metadata.aspects
 
     @property
     def thresholds(self) -> tuple[float, ...]:
         """For each aspect, what 1 - P(nil) must reach for it to count as mentioned."""
-        return self._parts.metadata.thresholds
+        return self._runner.metadata.thresholds
 
     @property
     def validation_scores(self) -> Scores:
         """The scores that chose the epoch and the thresholds, and so a little optimistic."""
-        return self._parts.metadata.validation_scores
+        return self._runner.metadata.validation_scores
+
+    @property
+    def complaint_thresholds(self) -> tuple[float, ...] | None:
+        """For each aspect, what P(negative) must reach, if a precision was asked for."""
+        return self._runner.metadata.complaint_thresholds
+
+    @property
+    def knows_what_it_saw(self) -> bool:
+        """False once `model` has been changed, since `has_seen` may then miss texts."""
+        self._runner.notice_changes()
+        return self._runner.metadata.knows_what_it_saw
 
     @property
     def model(self) -> "keras.Model":
         """The compiled network, from the ids of `tokenizer` to probabilities.
 
-        Whoever has it may change its weights, so from now on predictions run on Keras.
+        Whoever has it may change its weights, so from now on each call checks them first. That
+        takes some milliseconds.
         """
-        model = self._trained.model
-        if isinstance(self._state, Loaded):
-            self._state.retire_scorer()
-        return model
+        return self._runner.lend()
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self._parts.tokenizer
-
-    @property
-    def _scorer(self) -> "Scorer | None":
-        return self._state.scorer() if isinstance(self._state, Loaded) else None
+        return self._runner.tokenizer
 
     @property
     def _trained(self) -> Trained:
-        """With the network in Keras, for reading only: `model` is the way to change it."""
-        return self._state.trained() if isinstance(self._state, Loaded) else self._fitted
+        return self._runner.trained()
 
     @property
-    def _parts(self) -> Trained | Saved:
-        """For all but the network, which would import Keras."""
-        return self._state.saved if isinstance(self._state, Loaded) else self._fitted
-
-    @property
-    def _fitted(self) -> Trained:
-        if not isinstance(self._state, Trained):
+    def _runner(self) -> Runner:
+        if self._state is None:
             raise ModelError("This classifier is not trained. Call `fit`, or use `keras_lfm.load`.")
         return self._state
 
@@ -239,7 +235,7 @@ def load(
         check_integer("threads", threads)
     saved = read_folder(Path(folder).expanduser())
     classifier = AspectClassifier(saved.metadata.settings)
-    classifier._state = Loaded(saved, precision, threads)
+    classifier._state = Runner(saved, precision, threads)
     return classifier
 
 

@@ -35,6 +35,7 @@ class ModelSettings:
     merge: str = _setting("residual", "how the block's result joins its input", options.MERGES)
     activation: str | None = _setting("relu", "the block's Keras activation, or linear")
     aspect_attention: bool = _setting(False, "let each aspect attend over the positions")
+    segments: bool = _setting(False, "read each sentence and contrasting clause on its own")
     embedding_dim: int = _setting(128, "the size of word vectors that are learned from scratch")
     train_embeddings: bool = _setting(False, "also train pretrained word vectors")
     embedding_dropout: float = _setting(0.2, "dropout on the word vectors")
@@ -52,7 +53,7 @@ class ModelSettings:
                 check_choice(setting.name, value, choices)
         for name in ("num_kernels", "num_chunks", "num_blocks", "embedding_dim"):
             check_integer(name, getattr(self, name))
-        for name in ("aspect_attention", "train_embeddings"):
+        for name in ("aspect_attention", "segments", "train_embeddings"):
             check_flag(name, getattr(self, name))
         for name in ("embedding_dropout", "dropout"):
             check_number(name, getattr(self, name), below=1)
@@ -86,6 +87,7 @@ class Settings(ModelSettings):
     """The network and how it is trained. The defaults are the best recipe that we know."""
 
     aspect_attention: bool = _recipe("aspect_attention", True)
+    segments: bool = _recipe("segments", True)
     projection: str = _recipe("projection", "random")
     embedding_dropout: float = _recipe("embedding_dropout", 0.1)
     dropout: float = _recipe("dropout", 0.2)
@@ -103,6 +105,9 @@ class Settings(ModelSettings):
     validation_fraction: float = _setting(0.1, "the share of texts held out for validation")
     calibrate: bool = _setting(True, "fit the probabilities to the validation texts")
     refit: bool = _setting(True, "at the end, train again with the held-out texts too")
+    complaint_precision: float | None = _setting(
+        None, "withhold doubtful complaints until this share of them is right, such as 0.8"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -116,6 +121,8 @@ class Settings(ModelSettings):
         check_number("learning_rate", self.learning_rate, allow_zero=False)
         check_number("weight_decay", self.weight_decay)
         check_number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
+        if self.complaint_precision is not None:
+            check_number("complaint_precision", self.complaint_precision, below=1, allow_zero=False)
         if not isinstance(self.embeddings, str) or not self.embeddings:
             raise SettingsError(
                 f"embeddings must be auto, none, a name or a path. Received: {self.embeddings!r}"

@@ -21,16 +21,6 @@ def classifier():
 
 
 @pytest.fixture(scope="session")
-def saved_pooling_classifier(tmp_path_factory) -> Path:
-    """For very long texts, in which a tiny network's attention is spread too thin."""
-    settings = {**TINY, "epochs": 12, "learning_rate": 0.02, "weight_decay": 0.01}
-    classifier = keras_lfm.AspectClassifier(**settings, aspect_attention=False)
-    folder = tmp_path_factory.mktemp("pooling") / "model"
-    classifier.fit(tiny_examples(), verbose=False).save(folder)
-    return folder
-
-
-@pytest.fixture(scope="session")
 def saved_classifier(classifier, tmp_path_factory) -> Path:
     folder = tmp_path_factory.mktemp("saved") / "model"
     classifier.save(folder)

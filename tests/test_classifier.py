@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import keras_lfm
 from keras_lfm import AspectClassifier, DataError, SettingsError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.tiny import TINY, tiny_texts_and_labels
@@ -33,13 +32,29 @@ def test_an_answer_depends_on_no_other_text_or_thread(classifier):
     assert_allclose(alone, together, atol=1e-5)
 
 
+@pytest.mark.backend
+def test_nothing_to_read_gets_no_verdict_from_the_scorer_or_from_keras(classifier):
+    nothing = ["", " \n", "\u200b\ufe0f", ".", "?! ...", "ॐ", "ॐ! 😡"]
+    expected = np.tile([1, 0, 0, 0], (len(nothing), 2, 1))
+    assert_allclose(classifier.predict_proba(nothing), expected)
+    assert_allclose(
+        classifier._trained.model.predict_on_batch(classifier.tokenizer(nothing)), expected
+    )
+
+
+def test_an_emoji_swallows_no_word_and_line_ends_do_not_matter(classifier):
+    assert classifier.predict(["the pizza was burnt🤮"]) == [{"food": "negative"}]
+    lines = "the soup was tasty{0}our host was rude{0}"
+    windows, unix = classifier.predict_proba([lines.format("\r\n"), lines.format("\n").strip()])
+    assert_allclose(windows, unix, atol=1e-6)
+
+
 def test_no_texts_get_no_answers(classifier):
     assert classifier.predict([]) == []
     assert classifier.predict_proba([]).shape == (0, 2, 4)
 
 
-def test_the_end_of_the_longest_text_counts(saved_pooling_classifier):
-    classifier = keras_lfm.load(saved_pooling_classifier)
+def test_the_end_of_the_longest_text_counts(classifier):
     ending = "our host was rude"
     filler = "we came on monday. " * (MAX_TEXT_CHARACTERS // 19 - 1)
     without, with_ending = classifier.predict([filler, filler + ending])

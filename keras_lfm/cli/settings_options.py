@@ -34,9 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser, *, without: Collection[str] =
 
 
 def read(args: argparse.Namespace, *, without: Collection[str] = ()) -> Settings:
+    return Settings.from_mapping(given(args, without=without))
+
+
+def given(args: argparse.Namespace, *, without: Collection[str] = ()) -> dict[str, Any]:
+    """Gather only the settings that the user set, in the file or by flag."""
     from_file = read_settings_file(args.settings) if args.settings else {}
     flags = {setting.name: getattr(args, setting.name) for setting in fields(Settings)}
-    given = {
+    by_flag = {
         name: value for name, value in flags.items() if value is not None and name not in without
     }
-    return Settings.from_mapping({**from_file, **given})
+    return {**from_file, **by_flag}

@@ -20,7 +20,7 @@ class GraphTokenizer(tf.Module):
         super().__init__()
         config = json.loads(tokenizer.to_json())
         ids = config["model"]["vocab"]
-        self._splitter = GraphSplitter(_splitter(config["normalizer"]))
+        self._splitter = GraphSplitter(WordSplitter.from_config(config["normalizer"]))
         self._ids = hash_table(ids, tf.string)
         self._unknown_id = ids[UNKNOWN_TOKEN]
         self._longest_token = max(map(len, ids))
@@ -105,8 +105,3 @@ def _within_limit(texts: tf.Tensor) -> tf.Tensor:
     check = tf.raw_ops.Assert(condition=tf.size(too_long) < 1, data=[message, too_long])
     with tf.control_dependencies([check]):
         return tf.identity(texts)
-
-
-def _splitter(normalizer: dict[str, Any]) -> WordSplitter:
-    bert = normalizer["normalizers"][-1] if normalizer["type"] == "Sequence" else normalizer
-    return WordSplitter(bert["lowercase"], bert["strip_accents"], bert["handle_chinese_chars"])

@@ -5,10 +5,11 @@ Python's `unicodedata` cannot stand in: it follows another version of Unicode.
 
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice, pairwise
 
-from tokenizers import normalizers, pre_tokenizers
+from tokenizers import normalizers
 
 from keras_lfm.text.tokenizer import WordSplitter
 
@@ -16,7 +17,7 @@ Replacements = dict[str, str]
 
 _NFD, _NFC = normalizers.NFD(), normalizers.NFC()
 _FIRST_MARK, _LAST_MARK = "\u0334", "\u0345"  # of the lowest and the highest combining class
-_SEPARATOR = "|"  # No normalizer changes it, makes it, or combines it with a neighbour.
+_SEPARATOR = "~"  # No normalizer changes it, makes it, or combines it with a neighbour.
 _SLICE = 2048
 
 
@@ -27,8 +28,8 @@ def replacements(splitter: WordSplitter) -> tuple[Replacements, Replacements]:
     """
     if splitter.strip_accents:
         # BERT cleans first, so marks on both sides of a control character are ordered together.
-        return _cleaned_decompositions(splitter.split_chinese), _spaced(splitter.lowercase, True)
-    return _decompositions(), _spaced(splitter.lowercase, False, splitter.split_chinese)
+        return _cleaned_decompositions(splitter), _spaced(replace(splitter, split_chinese=False))
+    return _decompositions(), _spaced(splitter)
 
 
 @cache
@@ -60,29 +61,30 @@ def _decompositions() -> Replacements:
 
 
 @cache
-def _cleaned_decompositions(split_chinese: bool) -> Replacements:
+def _cleaned_decompositions(splitter: WordSplitter) -> Replacements:
     clean = normalizers.BertNormalizer(
-        handle_chinese_chars=split_chinese, strip_accents=False, lowercase=False
+        handle_chinese_chars=splitter.split_chinese, strip_accents=False, lowercase=False
     )
-    return _changes(normalizers.Sequence([clean, _NFD]), _characters())
+    return _changes(normalizers.Sequence([*splitter.replacements, clean, _NFD]), _characters())
 
 
 @cache
-def _spaced(lowercase: bool, strip_accents: bool, split_chinese: bool = False) -> Replacements:
+def _spaced(splitter: WordSplitter) -> Replacements:
     bert = normalizers.BertNormalizer(
-        handle_chinese_chars=split_chinese, strip_accents=strip_accents, lowercase=lowercase
+        handle_chinese_chars=splitter.split_chinese,
+        strip_accents=splitter.strip_accents,
+        lowercase=splitter.lowercase,
     )
-    boundaries = _word_boundaries()
+    changes = _changes(normalizers.Sequence([*splitter.replacements, bert]), _characters())
+    boundaries = _word_boundaries(splitter.symbols)
     table = str.maketrans(boundaries)
-    return boundaries | {
-        c: new.translate(table) for c, new in _changes(bert, _characters()).items()
-    }
+    return boundaries | {old: new.translate(table) for old, new in changes.items()}
 
 
 @cache
-def _word_boundaries() -> Replacements:
+def _word_boundaries(symbols: bool) -> Replacements:
     """Spacing becomes a space, and punctuation gets one on each side."""
-    pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    pre_tokenizer = WordSplitter(symbols=symbols).pre_tokenizer
     boundaries: Replacements = {}
     for characters in _slices(_characters()):
         text = "x" + "x".join(characters) + "x"

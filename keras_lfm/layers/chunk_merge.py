@@ -6,12 +6,22 @@ from keras import ops
 
 from keras_lfm.checks import check_choice
 from keras_lfm.errors import SettingsError
-from keras_lfm.layers.common import Seeds, Shape, Tensor, check_inputs, get_activation, known_sizes
+from keras_lfm.layers.common import (
+    Initializer,
+    Regularizer,
+    Seeds,
+    Shape,
+    Tensor,
+    WeightedLayer,
+    check_inputs,
+    get_activation,
+    known_sizes,
+)
 from keras_lfm.options import DECODERS, MERGES
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")
-class ChunkMerge(keras.Layer):
+class ChunkMerge(WeightedLayer):
     """Decodes the chunks' encodings y and adds them to the features v that they came from.
 
         e_i = act(U_i y_i)
@@ -23,6 +33,8 @@ class ChunkMerge(keras.Layer):
             U_i is a learned map from d to D numbers.
         merge: `"residual"` or `"per_chunk"`.
         activation: Any Keras activation. `None` makes the layer linear.
+        kernel_initializer: By default Glorot's uniform, scaled down and drawn from `seed`.
+        kernel_regularizer: A Keras regularizer for each kernel.
         seed: Seed of the first weights.
 
     Shapes:
@@ -40,6 +52,8 @@ class ChunkMerge(keras.Layer):
         *,
         merge: str = MERGES[0],
         activation: str | Callable[[Tensor], Tensor] | None = "relu",
+        kernel_initializer: Initializer = None,
+        kernel_regularizer: Regularizer = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -49,7 +63,9 @@ class ChunkMerge(keras.Layer):
         self.decoder = decoder
         self.merge = merge
         self.activation = get_activation(activation)
-        self.seed = seed
+        self.keep_weight_options(
+            seed, kernel_initializer=kernel_initializer, kernel_regularizer=kernel_regularizer
+        )
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         check_inputs(self, input_shape, ("features", "encodings"))
@@ -63,16 +79,12 @@ class ChunkMerge(keras.Layer):
             )
         seeds = Seeds(self.seed)
         if self.decoder == "basis":
-            self.basis = self.add_weight(
-                name="basis",
-                shape=(chunks, size, width),
-                initializer=seeds.initializer(size, width),
+            self.basis = self.add_kernel(
+                "basis", (chunks, size, width), seeds.initializer(size, width)
             )
         decoded_size = width if self.decoder == "basis" else size
         shape = (width, width) if self.merge == "residual" else (chunks, decoded_size, size)
-        self.kernel = self.add_weight(
-            name="kernel", shape=shape, initializer=seeds.initializer(*shape[-2:])
-        )
+        self.kernel = self.add_kernel("kernel", shape, seeds.initializer(*shape[-2:]))
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         features, encodings = inputs
@@ -97,5 +109,4 @@ class ChunkMerge(keras.Layer):
             "decoder": self.decoder,
             "merge": self.merge,
             "activation": keras.activations.serialize(self.activation),
-            "seed": self.seed,
         }

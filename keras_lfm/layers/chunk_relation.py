@@ -6,12 +6,22 @@ from keras import ops
 
 from keras_lfm.checks import check_choice
 from keras_lfm.errors import SettingsError
-from keras_lfm.layers.common import Seeds, Shape, Tensor, check_inputs, known_sizes, softmax
+from keras_lfm.layers.common import (
+    Initializer,
+    Regularizer,
+    Seeds,
+    Shape,
+    Tensor,
+    WeightedLayer,
+    check_inputs,
+    known_sizes,
+    softmax,
+)
 from keras_lfm.options import PAIRINGS, RELATIONS
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")
-class ChunkRelation(keras.Layer):
+class ChunkRelation(WeightedLayer):
     """Reweights chunks by how well their two supports agree.
 
         matched:  w_i  = rel(r_a_i, r_b_i),  y_i = w_i v'_i
@@ -22,6 +32,8 @@ class ChunkRelation(keras.Layer):
             `"bilinear"`, a softmax of r_a W_r r_b over the last chunk index.
         pairing: `"matched"` or `"all"`. With `"all"`, weights that are no softmax are divided by C.
         return_weights: Also return the weights, exactly as they were applied.
+        kernel_initializer: By default Glorot's uniform, scaled down and drawn from `seed`.
+        kernel_regularizer: A Keras regularizer for each kernel.
         seed: Seed of the first weights.
 
     Shapes:
@@ -41,6 +53,8 @@ class ChunkRelation(keras.Layer):
         *,
         pairing: str = PAIRINGS[0],
         return_weights: bool = False,
+        kernel_initializer: Initializer = None,
+        kernel_regularizer: Regularizer = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -50,7 +64,9 @@ class ChunkRelation(keras.Layer):
         self.relation = relation
         self.pairing = pairing
         self.return_weights = return_weights
-        self.seed = seed
+        self.keep_weight_options(
+            seed, kernel_initializer=kernel_initializer, kernel_regularizer=kernel_regularizer
+        )
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         check_inputs(self, input_shape, ("support_a", "support_b", "values"))
@@ -61,10 +77,10 @@ class ChunkRelation(keras.Layer):
             )
         self.num_chunks, self.chunk_size = sizes["C"], sizes["d"]
         if self.relation == "bilinear":
-            self.kernel = self.add_weight(
-                name="kernel",
-                shape=(self.chunk_size, self.chunk_size),
-                initializer=Seeds(self.seed).initializer(self.chunk_size, self.chunk_size),
+            self.kernel = self.add_kernel(
+                "kernel",
+                (self.chunk_size, self.chunk_size),
+                Seeds(self.seed).initializer(self.chunk_size, self.chunk_size),
             )
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
@@ -108,7 +124,6 @@ class ChunkRelation(keras.Layer):
             "relation": self.relation,
             "pairing": self.pairing,
             "return_weights": self.return_weights,
-            "seed": self.seed,
         }
 
 

@@ -6,12 +6,22 @@ from keras import ops
 
 from keras_lfm.checks import check_integer
 from keras_lfm.errors import SettingsError
-from keras_lfm.layers.common import Seeds, Shape, Tensor, known_sizes
+from keras_lfm.layers.common import (
+    Initializer,
+    Regularizer,
+    Seeds,
+    Shape,
+    Tensor,
+    WeightedLayer,
+    by_segment,
+    known_sizes,
+    shifted,
+)
 from keras_lfm.options import KERNEL_SIZES
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")
-class NGramConv(keras.Layer):
+class NGramConv(WeightedLayer):
     """N-gram convolutions, max-pooled over a text's real positions.
 
     For each kernel size k, with zeros in place of padding and beyond both ends:
@@ -22,10 +32,17 @@ class NGramConv(keras.Layer):
     and a text that is all padding gives zeros. The mask comes from
     `Embedding(mask_zero=True)` or from the call's `mask` argument.
 
+    Called with `segments=`, the result of `Segments`, it reads each segment as a text of its own,
+    and v has a row for each segment.
+
     Args:
         num_kernels: Kn, the number of kernels of each size.
         kernel_sizes: The n-gram sizes. D is Kn times their number.
         return_features: Also return the features before pooling, for `AspectHead`.
+        kernel_initializer: By default Glorot's uniform, scaled down and drawn from `seed`.
+        kernel_regularizer: A Keras regularizer for each kernel.
+        bias_initializer: By default zeros.
+        bias_regularizer: A Keras regularizer for the bias.
         seed: Seed of the first weights.
 
     Shapes:
@@ -43,6 +60,10 @@ class NGramConv(keras.Layer):
         kernel_sizes: Sequence[int] = KERNEL_SIZES,
         *,
         return_features: bool = False,
+        kernel_initializer: Initializer = None,
+        kernel_regularizer: Regularizer = None,
+        bias_initializer: Initializer = None,
+        bias_regularizer: Regularizer = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -57,7 +78,13 @@ class NGramConv(keras.Layer):
         self.num_kernels = int(num_kernels)
         self.kernel_sizes = tuple(int(size) for size in kernel_sizes)
         self.return_features = return_features
-        self.seed = seed
+        self.keep_weight_options(
+            seed,
+            kernel_initializer=kernel_initializer,
+            kernel_regularizer=kernel_regularizer,
+            bias_initializer=bias_initializer,
+            bias_regularizer=bias_regularizer,
+        )
 
     def build(self, input_shape: Shape) -> None:
         channels = known_sizes(self, input_shape, ("batch", "length", "E"))["E"]
@@ -65,38 +92,56 @@ class NGramConv(keras.Layer):
         self.kernels, self.biases = [], []
         for size in self.kernel_sizes:
             self.kernels.append(
-                self.add_weight(
-                    name=f"kernel_{size}",
-                    shape=(size, channels, self.num_kernels),
-                    initializer=seeds.initializer(size * channels, size * self.num_kernels),
+                self.add_kernel(
+                    f"kernel_{size}",
+                    (size, channels, self.num_kernels),
+                    seeds.initializer(size * channels, size * self.num_kernels),
                 )
             )
-            self.biases.append(
-                self.add_weight(name=f"bias_{size}", shape=(self.num_kernels,), initializer="zeros")
-            )
+            self.biases.append(self.add_bias(f"bias_{size}", (self.num_kernels,), "zeros"))
 
-    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
-        real = ops.ones_like(inputs[:, :, :1]) if mask is None else ops.expand_dims(mask, -1)
-        real = ops.cast(real, self.compute_dtype)
+    def call(
+        self, inputs: Tensor, mask: Tensor | None = None, segments: Tensor | None = None
+    ) -> Tensor:
+        if segments is not None:
+            owners = segments
+        else:
+            owners = ops.cast(ops.ones_like(inputs[:, :, 0]) if mask is None else mask, "int32")
         # One more padded position gives even a batch of length 0 something to pool.
-        one_more = [[0, 0], [0, 1], [0, 0]]
-        vectors, real = ops.pad(inputs * real, one_more), ops.pad(real, one_more)
-        ngrams = [
-            ops.conv(vectors, kernel, padding="same", data_format="channels_last") + bias
-            for kernel, bias in zip(self.kernels, self.biases, strict=True)
-        ]
+        vectors, owners = (
+            ops.pad(inputs, [[0, 0], [0, 1], [0, 0]]),
+            ops.pad(owners, [[0, 0], [0, 1]]),
+        )
+
+        def only(values: Tensor, kept: Tensor) -> Tensor:
+            return values * ops.expand_dims(ops.cast(kept, self.compute_dtype), -1)
+
+        neighbours = {
+            offset: only(shifted(vectors, offset), ops.equal(shifted(owners, offset), owners))
+            for offset in _window(max(self.kernel_sizes))
+        }
+        ngrams = []
+        for size, kernel, bias in zip(self.kernel_sizes, self.kernels, self.biases, strict=True):
+            windows = ops.concatenate([neighbours[offset] for offset in _window(size)], axis=-1)
+            ngrams.append(ops.matmul(windows, ops.reshape(kernel, (-1, self.num_kernels))) + bias)
         # Nothing is below zero after ReLU, so zeroed padding cannot win the maximum.
-        features = ops.relu(ops.concatenate(ngrams, axis=-1)) * real
-        pooled = ops.max(features, axis=1)
+        features = only(ops.relu(ops.concatenate(ngrams, axis=-1)), owners > 0)
+        if segments is None:
+            pooled = ops.max(features, axis=1)
+        else:
+            pooled = ops.relu(by_segment(ops.segment_max, features[:, :-1], segments))
         return (pooled, features[:, :-1]) if self.return_features else pooled
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> Tensor:
         return (None, previous_mask) if self.return_features else None
 
-    def compute_output_shape(self, input_shape: Shape) -> Shape | tuple[Shape, Shape]:
-        batch, length, _ = input_shape
+    def compute_output_shape(
+        self, inputs_shape: Shape, segments_shape: Shape | None = None
+    ) -> Shape | tuple[Shape, Shape]:
+        batch, length, _ = inputs_shape
         width = self.num_kernels * len(self.kernel_sizes)
-        return ((batch, width), (batch, length, width)) if self.return_features else (batch, width)
+        pooled = (batch if segments_shape is None else None, width)
+        return (pooled, (batch, length, width)) if self.return_features else pooled
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -104,5 +149,9 @@ class NGramConv(keras.Layer):
             "num_kernels": self.num_kernels,
             "kernel_sizes": list(self.kernel_sizes),
             "return_features": self.return_features,
-            "seed": self.seed,
         }
+
+
+def _window(size: int) -> range:
+    """The offsets of an n-gram's tokens from its own position."""
+    return range(-((size - 1) // 2), size // 2 + 1)

@@ -5,12 +5,20 @@ import keras
 from keras import ops
 
 from keras_lfm.checks import check_choice, check_chunks, check_integer
-from keras_lfm.layers.common import Seeds, Shape, Tensor, known_sizes
+from keras_lfm.layers.common import (
+    Initializer,
+    Regularizer,
+    Seeds,
+    Shape,
+    Tensor,
+    WeightedLayer,
+    known_sizes,
+)
 from keras_lfm.options import PROJECTIONS
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")
-class SubspaceChunk(keras.Layer):
+class SubspaceChunk(WeightedLayer):
     """Three views of a feature vector, each cut into chunks: two supports, and the values.
 
         r_a = v W_a,  r_b = v W_b,  v' = v W_v,  each cut into C chunks of d = D / C
@@ -19,6 +27,8 @@ class SubspaceChunk(keras.Layer):
         num_chunks: C. It must divide D.
         projection: `"linear"` learns the three D x D maps. `"random"` replaces them with three
             fixed shuffles of v's features, which are saved with the model.
+        kernel_initializer: By default Glorot's uniform, scaled down and drawn from `seed`.
+        kernel_regularizer: A Keras regularizer for each kernel.
         seed: Seed of the first weights, or of the shuffles.
 
     Shapes:
@@ -35,6 +45,8 @@ class SubspaceChunk(keras.Layer):
         num_chunks: int,
         *,
         projection: str = PROJECTIONS[0],
+        kernel_initializer: Initializer = None,
+        kernel_regularizer: Regularizer = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -43,7 +55,9 @@ class SubspaceChunk(keras.Layer):
         check_choice("projection", projection, PROJECTIONS)
         self.num_chunks = int(num_chunks)
         self.projection = projection
-        self.seed = seed
+        self.keep_weight_options(
+            seed, kernel_initializer=kernel_initializer, kernel_regularizer=kernel_regularizer
+        )
 
     def build(self, input_shape: Shape) -> None:
         width = known_sizes(self, input_shape, ("batch", "D"))["D"]
@@ -51,10 +65,8 @@ class SubspaceChunk(keras.Layer):
         self.chunk_size = width // self.num_chunks
         # The three views lie side by side, so that one product or lookup makes them all.
         if self.projection == "linear":
-            self.kernel = self.add_weight(
-                name="kernel",
-                shape=(width, 3 * width),
-                initializer=Seeds(self.seed).initializer(width, width),
+            self.kernel = self.add_kernel(
+                "kernel", (width, 3 * width), Seeds(self.seed).initializer(width, width)
             )
         else:
             sample = random.sample if self.seed is None else random.Random(int(self.seed)).sample
@@ -84,5 +96,4 @@ class SubspaceChunk(keras.Layer):
             **super().get_config(),
             "num_chunks": self.num_chunks,
             "projection": self.projection,
-            "seed": self.seed,
         }

@@ -1,5 +1,6 @@
 """The network, from token ids to probabilities."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -9,14 +10,43 @@ from numpy.typing import ArrayLike, NDArray
 from keras_lfm.checks import check_integer
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.errors import SettingsError
-from keras_lfm.layers import AspectHead, ChunkRelation, NGramConv
+from keras_lfm.layers import AspectHead, ChunkRelation, NGramConv, SegmentMerge, Segments
 from keras_lfm.layers.common import Seeds, Tensor
+from keras_lfm.layers.segment_merge import ByText
 from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.models.variants import VARIANTS, Block
 from keras_lfm.settings import ModelSettings
+from keras_lfm.text import Tokenizer, token_roles
 
 _BERT_VOCABULARY_SIZE = 30522
 _WEIGHT_DECAY = 0.01
+
+
+@keras.saving.register_keras_serializable(package="keras_lfm")
+class AspectModel(keras.Model):
+    """A functional model that knows its labels have an axis of aspects, which Keras does not."""
+
+    def compute_loss(
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        # Keras would line one weight a text up with the aspects.
+        if sample_weight is not None and len(sample_weight.shape) == 1:
+            sample_weight = sample_weight[:, None]
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def fit(self, *args: Any, class_weight: Any = None, **kwargs: Any) -> keras.callbacks.History:
+        if class_weight is not None:
+            raise SettingsError(
+                "Keras's class_weight takes one class a text, and here each aspect has its own. "
+                "Weigh the cells instead: sample_weight=np.array([1, 2, 3, 2])[labels], for nil, "
+                "positive, negative and neutral."
+            )
+        return super().fit(*args, **kwargs)
 
 
 def build_model(
@@ -24,6 +54,8 @@ def build_model(
     num_aspects: int = 5,
     *,
     embeddings: ArrayLike | None = None,
+    tokenizer: Tokenizer | None = None,
+    metrics: Sequence[keras.Metric] = (),
     seed: int | None = None,
     **settings: Any,
 ) -> keras.Model:
@@ -40,6 +72,9 @@ def build_model(
         num_aspects: The number of aspects.
         embeddings: Word vectors of shape (vocabulary, E), frozen unless `train_embeddings=True`.
             Without them, vectors of size `embedding_dim` are learned.
+        tokenizer: The one whose ids the model takes. `segments=True` needs it, and with it a text
+            that has nothing to read is nil.
+        metrics: What to compile it with, such as `[AspectF1()]`.
         seed: Seed of the first weights and of dropout.
         **settings: Any field of `ModelSettings`, such as `num_kernels`, `num_chunks`, `variant`,
             `relation` or `aspect_attention`.
@@ -50,7 +85,8 @@ def build_model(
         (1, 2, 4)
     """
     network = ModelSettings.from_mapping(settings)
-    return compile_model(build_network(network, vocabulary_size, num_aspects, embeddings, seed))
+    model = build_network(network, vocabulary_size, num_aspects, embeddings, seed, tokenizer)
+    return compile_model(model, metrics=metrics)
 
 
 @without_tensorflow_probe()
@@ -60,8 +96,13 @@ def build_network(
     num_aspects: int,
     embeddings: ArrayLike | None,
     seed: int | None,
+    tokenizer: Tokenizer | None = None,
 ) -> keras.Model:
-    """`build_model` before compiling."""
+    """Build what `build_model` does, without compiling it."""
+    if settings.segments and tokenizer is None:
+        raise SettingsError("segments=True needs tokenizer= too, to know the words and marks.")
+    if tokenizer is not None and vocabulary_size is None:
+        vocabulary_size = tokenizer.size
     seeds = Seeds(seed)
 
     def dropout(rate: float, name: str) -> keras.Layer:
@@ -71,23 +112,43 @@ def build_network(
     vectors = _embed(ids, settings, vocabulary_size, embeddings, seeds)
     vectors = dropout(settings.embedding_dropout, "embedding_dropout")(vectors)
     attend = settings.aspect_attention
+    by_segment = {"segments": _segment(ids, tokenizer)} if settings.segments and tokenizer else {}
     ngrams = NGramConv(
         settings.num_kernels, return_features=attend, seed=seeds.next(), name="ngrams"
-    )(vectors)
+    )(vectors, **by_segment)
     pooled, features = ngrams if attend else (ngrams, None)
     pooled = dropout(settings.dropout, "dropout")(pooled)
     # Made before the blocks, so that all variants of one seed start from the same head.
     head = AspectHead(num_aspects, aspect_attention=attend, seed=seeds.next(), name="head")
     for index in range(settings.num_blocks):
         pooled = VARIANTS[settings.variant](pooled, Block(f"block_{index}", settings, seeds))
-    return keras.Model(ids, head([pooled, features] if attend else pooled), name=settings.variant)
+    probabilities = head([pooled, features] if attend else pooled, **by_segment)
+    if by_segment:
+        probabilities = SegmentMerge(name="merge")([probabilities, by_segment["segments"]])
+    model = AspectModel(ids, probabilities, name=settings.variant)
+    return model if tokenizer is None else silent_on_nothing(model, tokenizer)
 
 
-def compile_model(model: keras.Model, optimizer: keras.Optimizer | None = None) -> keras.Model:
+@without_tensorflow_probe()
+def silent_on_nothing(model: keras.Model, tokenizer: Tokenizer) -> keras.Model:
+    """Give a view of `model` that says nil where there is nothing to read."""
+    probabilities = model.output
+    if not isinstance(model.layers[-1], SegmentMerge):
+        merge = SegmentMerge(whole_texts=True, name="merge")
+        probabilities = merge([probabilities, _segment(model.input, tokenizer)])
+    return AspectModel(model.input, probabilities, name=model.name)
+
+
+def compile_model(
+    model: keras.Model,
+    optimizer: keras.Optimizer | None = None,
+    metrics: Sequence[keras.Metric] = (),
+) -> keras.Model:
     """Give `model` the loss that skips unknown cells, and AdamW unless `optimizer` is given."""
     model.compile(
         optimizer=optimizer or keras.optimizers.AdamW(weight_decay=_WEIGHT_DECAY),
         loss=keras.losses.SparseCategoricalCrossentropy(ignore_class=UNKNOWN),
+        weighted_metrics=list(metrics) or None,
     )
     # Keras would store what "auto" came to on this backend. Opened on torch, JAX's True means
     # `torch.compile`, which takes minutes and needs a C++ compiler.
@@ -99,7 +160,8 @@ def compile_model(model: keras.Model, optimizer: keras.Optimizer | None = None) 
 def chunk_weights_model(model: keras.Model) -> keras.Model:
     """A view of `model` that takes ids to chunk weights, and shares its parameters.
 
-    The output has shape (batch, blocks, C), or (batch, blocks, C, C) with `pairing="all"`.
+    The output has shape (batch, blocks, C), or (batch, blocks, C, C) with `pairing="all"`. With
+    segments, it is their mean.
 
     Example:
         >>> model = build_model(vocabulary_size=100, num_kernels=8, num_chunks=4)
@@ -116,7 +178,28 @@ def chunk_weights_model(model: keras.Model) -> keras.Model:
             "Only the variants lfm and weighted_partial_view have chunk weights. "
             f"Received: {model.name}"
         )
-    return keras.Model(model.input, keras.ops.stack(weights, axis=1), name="chunk_weights")
+    stacked = keras.ops.stack(weights, axis=1)
+    return keras.Model(model.input, _by_text(model, stacked, "mean"), name="chunk_weights")
+
+
+@without_tensorflow_probe()
+def pooled_features_model(model: keras.Model) -> keras.Model:
+    """Make a view of `model` that takes ids to each text's pooled n-gram features."""
+    pooled = keras.tree.flatten(model.get_layer("ngrams").output)[0]
+    return keras.Model(model.input, _by_text(model, pooled, "max"), name="pooled")
+
+
+def _by_text(model: keras.Model, rows: Tensor, reduction: str) -> Tensor:
+    last = model.layers[-1]
+    is_by_segment = isinstance(last, SegmentMerge) and not last.whole_texts
+    return ByText(reduction)([rows, last.input[1]]) if is_by_segment else rows
+
+
+def _segment(ids: Tensor, tokenizer: Tokenizer) -> Tensor:
+    roles = token_roles(tokenizer)
+    layer = Segments(len(roles), name="segments")
+    layer.set_weights([roles])
+    return layer(ids)
 
 
 def _embed(

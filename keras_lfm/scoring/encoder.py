@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.kernels.ngrams import Offsets
+from keras_lfm.scoring.engine import Offsets, join_ids
 from keras_lfm.scoring.kernels.wordpiece import DROPPED, PUNCTUATION, SPACE, WordPiece
 from keras_lfm.text.tokenizer import PADDING, UNKNOWN_TOKEN, Ids, Tokenizer, WordSplitter
 
@@ -26,18 +26,13 @@ def make_encoder(tokenizer: Tokenizer) -> Encode:
     document = json.loads(tokenizer.to_json())
     ids = document["model"].pop("vocab", None)
     longest_word = document["model"].pop("max_input_chars_per_word", None)
-    for flags in product([True, False], repeat=3):
+    for flags in product([True, False], repeat=4):
         splitter = WordSplitter(*flags)
         ours = json.loads(Tokenizer.from_tokens([PADDING, UNKNOWN_TOKEN], splitter).to_json())
         del ours["model"]["vocab"], ours["model"]["max_input_chars_per_word"]
         if document == ours and UNKNOWN_TOKEN in ids:
             return _Encoder(ids, splitter, longest_word)
     return lambda texts: join_ids(tokenizer.encode(texts))
-
-
-def join_ids(sequences: Sequence[Ids]) -> tuple[Ids, Offsets]:
-    offsets = np.cumsum([0, *map(len, sequences)], dtype=np.int64)
-    return np.concatenate([np.zeros(0, np.int32), *sequences], dtype=np.int32), offsets
 
 
 class _Replacements(dict[int, str]):
@@ -79,9 +74,11 @@ class _Encoder:
     def _byte_roles(self) -> NDArray[np.int16]:
         roles = np.arange(256, dtype=np.int16)
         for code in range(128):
-            special = {"": DROPPED, " ": SPACE, f" {chr(code)} ": PUNCTUATION}
             rewritten = self._rewritten[code]
-            roles[code] = special.get(rewritten) or ord(rewritten)
+            if len(rewritten) > 1:
+                roles[code] = PUNCTUATION - ord(rewritten.strip())
+            else:
+                roles[code] = {"": DROPPED, " ": SPACE}.get(rewritten) or ord(rewritten)
         return roles
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.scoring.activations import ACTIVATIONS, sigmoid
-from keras_lfm.scoring.kernels.arrays import Floats, round_up
+from keras_lfm.scoring.engine import Floats
+from keras_lfm.scoring.kernels.arrays import round_up
 from keras_lfm.scoring.kernels.products import Dense
 from keras_lfm.scoring.network import Block
 
@@ -28,8 +29,17 @@ class GeneralBlocks:
         shortest = np.full(len(rows), np.inf, np.float32)
         features = rows[:, : self._num_features]
         for block in self._blocks:
-            features += block.update(features, shortest)
+            features += block.update(features, shortest)[0]
         return shortest
+
+    def chunk_weights(self, pooled: Floats) -> Floats:
+        """Give each row's weights, of shape (blocks, C) or (blocks, C, C)."""
+        weights = []
+        for block in self._blocks:
+            update, own = block.update(pooled, np.zeros(len(pooled), np.float32))
+            pooled = pooled + update
+            weights.append(own)
+        return np.stack(weights, axis=1)
 
 
 class _GeneralBlock:
@@ -40,8 +50,8 @@ class _GeneralBlock:
         self._basis = [] if block.basis is None else [Dense(basis) for basis in block.basis]
         self._merge = [Dense(each) for each in block.merge.reshape(-1, *block.merge.shape[-2:])]
 
-    def update(self, features: Floats, shortest: Floats) -> Floats:
-        """What the block adds to v. It lowers `shortest` to its own supports' lengths."""
+    def update(self, features: Floats, shortest: Floats) -> tuple[Floats, Floats]:
+        """Give what the block adds to v, and its weights. Lower `shortest` to its supports'."""
         block = self._block
         views = self._project(features) if self._project else features.take(block.views, axis=1)
         chunks = views.reshape(len(views), 3, block.num_chunks, block.chunk_size)
@@ -63,8 +73,10 @@ class _GeneralBlock:
             for chunk, encoding in enumerate(encodings.swapaxes(0, 1))
         )
         if block.merge.ndim == 3:
-            return np.hstack([merge(e) for merge, e in zip(self._merge, pieces, strict=True)])
-        return self._merge[0](sum(pieces, next(pieces)) if self._basis else np.hstack([*pieces]))
+            merged = [merge(e) for merge, e in zip(self._merge, pieces, strict=True)]
+            return np.hstack(merged), weights
+        decoded = sum(pieces, next(pieces)) if self._basis else np.hstack([*pieces])
+        return self._merge[0](decoded), weights
 
     def _relate(self, support_a: Floats, support_b: Floats) -> Floats:
         block = self._block

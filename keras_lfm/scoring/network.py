@@ -1,4 +1,4 @@
-"""A saved network as plain arrays, if it is one that the scorer covers.
+"""The one view of a network as plain arrays. It refuses any layer or weight that it does not know.
 
 The options come from Keras's own record of the layers, and so cannot differ from what Keras runs.
 """
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from keras_lfm.options import KERNEL_SIZES
 from keras_lfm.scoring.activations import ACTIVATIONS
-from keras_lfm.scoring.kernels.arrays import Floats
+from keras_lfm.scoring.engine import Floats
 
 _FIRST_LAYERS = ["InputLayer", "Embedding", "Dropout", "NGramConv", "Dropout"]
 _BLOCK_LAYERS = ["SubspaceChunk", "ChunkRelation", "ChunkMerge"]
@@ -56,6 +56,8 @@ class Network:
         head: (D, 3 M).
         bias: (3 M,).
         attention: (D, 4, M), the queries and then what the context adds to the logits.
+        roles: (V,), each token's `Role`. Format 1 has none.
+        whole_texts: Whether texts are read whole, and not segment by segment.
     """
 
     embeddings: Floats
@@ -65,6 +67,8 @@ class Network:
     head: NDArray[np.float64]
     bias: NDArray[np.float64]
     attention: NDArray[np.float64] | None
+    roles: NDArray[np.int32] | None
+    whole_texts: bool
 
     @property
     def num_aspects(self) -> int:
@@ -75,6 +79,10 @@ def read_network(
     layers: Sequence[Mapping[str, Any]], weights: Mapping[str, NDArray[Any]]
 ) -> Network | None:
     """From the layers of model.keras and the named weights. `None` if it is not covered."""
+    whole_texts = True
+    if layers[-1]["class_name"] == "SegmentMerge":
+        whole_texts = layers[-1]["config"]["whole_texts"]
+        layers = [layer for layer in layers[:-1] if layer["class_name"] != "Segments"]
     kinds = [layer["class_name"] for layer in layers]
     configs = [layer["config"] for layer in layers]
     num_blocks = kinds.count(_BLOCK_LAYERS[0])
@@ -98,6 +106,8 @@ def read_network(
             head=head.reshape(len(head), -1),
             bias=_against_nil(unread.pop("head.bias")).ravel(),
             attention=_attention(unread) if configs[-1]["aspect_attention"] else None,
+            roles=unread.pop("segments.roles", None),
+            whole_texts=whole_texts,
         )
     except (KeyError, ValueError):
         return None

@@ -1,41 +1,55 @@
-"""The fast scorer: a saved network's probabilities without Keras. docs/scoring.md explains it."""
+"""The fast scorer: a network's probabilities without Keras. docs/scoring.md explains it."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 
 from keras_lfm.errors import DataError
-from keras_lfm.scoring.encoder import join_ids, make_encoder
-from keras_lfm.scoring.kernels.arrays import Floats
-from keras_lfm.scoring.kernels.ngrams import Offsets
+from keras_lfm.scoring.encoder import make_encoder
+from keras_lfm.scoring.engine import Floats, Offsets, join_ids
+from keras_lfm.scoring.general_blocks import GeneralBlocks
+from keras_lfm.scoring.kernels.segments import Cut, Segmenter
 from keras_lfm.scoring.kernels.table import TableBuilder
-from keras_lfm.scoring.network import Network, read_network
-from keras_lfm.scoring.quantised import QuantisedStages
-from keras_lfm.scoring.stages import Stages
+from keras_lfm.scoring.network import Network
+from keras_lfm.scoring.stages import ExcerptStages, QuantisedStages, Stages
 from keras_lfm.scoring.threads import plan_chunks, run_chunks
-from keras_lfm.storage.folder import Saved
+from keras_lfm.text.segments import token_roles
 from keras_lfm.text.tokenizer import Ids, Tokenizer
 
-
-def open_scorer(saved: Saved, precision: str, threads: int | None) -> "Scorer | None":
-    """`None` if the scorer does not cover the network, or Numba has been switched off."""
-    if getattr(numba.config, "DISABLE_JIT", False):
-        return None
-    network = read_network(saved.layers(), saved.weights)
-    return None if network is None else Scorer(network, saved.tokenizer, precision, threads)
+_TEXTS_AT_ONCE = 1024
 
 
 class Scorer:
-    """Any number of threads may call it. A text's answer depends on nothing but that text."""
+    """The `Engine` of compiled kernels. A text's answer depends on nothing but that text.
+
+    Args:
+        network: The weights.
+        tokenizer: The tokenizer that they were trained with.
+        precision: "exact", or "auto" to allow int16.
+        threads: The most threads of one call; by default one for each core.
+        cached: Keep the table on disk. That is for weights that have been saved.
+    """
 
     def __init__(
-        self, network: Network, tokenizer: Tokenizer, precision: str, threads: int | None = None
+        self,
+        network: Network,
+        tokenizer: Tokenizer,
+        precision: str,
+        threads: int | None = None,
+        *,
+        cached: bool = True,
     ) -> None:
-        self._threads = threads
+        self._network, self._threads = network, threads
         self.encode = make_encoder(tokenizer)
-        builder = TableBuilder(network.embeddings, network.ngram_kernels, network.ngram_biases)
+        roles = token_roles(tokenizer) if network.roles is None else network.roles
+        self.segmenter = Segmenter(roles, whole_texts=network.whole_texts)
+        self._num_tokens = min(len(roles), len(network.embeddings))
+        builder = TableBuilder(
+            network.embeddings, network.ngram_kernels, network.ngram_biases, cached=cached
+        )
+        self._exact = ExcerptStages(network, builder)
         quantised = None if precision == "exact" else QuantisedStages(network, builder)
         self.stages = (
             quantised
@@ -44,26 +58,57 @@ class Scorer:
         )
 
     def score_texts(self, texts: Sequence[str]) -> Floats:
-        """Probabilities of shape (texts, aspects, 4), for a list that `as_texts` has checked."""
-        return self._score(texts, self.encode)
+        return self._score_in_chunks(texts, self.encode)
 
     def score_ids(self, sequences: Sequence[Ids]) -> Floats:
-        """The same from token ids, of which 0 is padding wherever it stands."""
-        return self._score(sequences, join_ids)
+        return self._score_in_chunks(sequences, join_ids)
 
-    def _score(self, texts: Sequence[Any], encode: Callable[[Any], tuple[Ids, Offsets]]) -> Floats:
+    def score_joined(self, ids: Ids, offsets: Offsets) -> Floats:
+        cut = self._cut(ids, offsets)
+        return cut.merge(self.stages.score(cut.ids, cut.offsets))
+
+    def pooled(self, sequences: Sequence[Ids]) -> Floats:
+        parts = []
+        for start in range(0, len(sequences), _TEXTS_AT_ONCE):
+            cut = self._cut(*join_ids(sequences[start : start + _TEXTS_AT_ONCE]))
+            parts.append(
+                np.maximum.reduceat(self._exact.pool(cut.ids, cut.offsets), cut.firsts[:-1])
+            )
+        return np.concatenate(parts)
+
+    def chunk_weights(self, sequences: Sequence[Ids]) -> Floats | None:
+        if not self._network.blocks:
+            return None
+        cut = self._cut(*join_ids(sequences))
+        weights = self._blocks.chunk_weights(self._exact.pool(cut.ids, cut.offsets))
+        if self._network.whole_texts:
+            return weights
+        is_read = cut.is_read.reshape(-1, *[1] * (weights.ndim - 1)).astype(np.float32)
+        sums, counts = (
+            np.add.reduceat(each, cut.firsts[:-1]) for each in (weights * is_read, is_read)
+        )
+        return sums / np.maximum(counts, 1)
+
+    @cached_property
+    def _blocks(self) -> GeneralBlocks:
+        return GeneralBlocks(self._network.blocks, len(self._network.head))
+
+    def _cut(self, ids: Ids, offsets: Offsets) -> Cut:
+        # The kernels would read outside the table.
+        if ids.view(np.uint32).max(initial=0) >= self._num_tokens:
+            raise DataError(
+                f"Token ids must be from 0 to {self._num_tokens - 1}. Use the model's own "
+                f"tokenizer.json. Received: ids from {ids.min()} to {ids.max()}"
+            )
+        return self.segmenter.cut(ids, offsets)
+
+    def _score_in_chunks(
+        self, texts: Sequence[Any], encode: Callable[[Any], tuple[Ids, Offsets]]
+    ) -> Floats:
         probabilities = np.empty((len(texts), *self.stages.output_shape), np.float32)
-        num_tokens = len(self.stages.table.rows)
 
         def score_chunk(chunk: slice) -> None:
-            ids, offsets = encode(texts[chunk])
-            # The kernels would read outside the table.
-            if ids.view(np.uint32).max(initial=0) >= num_tokens:
-                raise DataError(
-                    f"Token ids must be from 0 to {num_tokens - 1}. Use the model's own "
-                    f"tokenizer.json. Received: ids from {ids.min()} to {ids.max()}"
-                )
-            probabilities[chunk] = self.stages.score(ids, offsets)
+            probabilities[chunk] = self.score_joined(*encode(texts[chunk]))
 
         run_chunks(score_chunk, plan_chunks(texts), self._threads)
         return probabilities

@@ -28,6 +28,8 @@ TOKENIZER_FILE = "tokenizer.json"
 WEIGHTS_FILE = "weights.safetensors"
 FINGERPRINTS_FILE = "fingerprints.bin"
 _CHECKED_FILES = (MODEL_FILE, TOKENIZER_FILE, WEIGHTS_FILE, FINGERPRINTS_FILE)
+# The word vectors are nearly all of a folder's size, so from format 2 only model.keras has them.
+_VECTORS, _VECTORS_IN_KERAS = "embedding.embeddings", "layers/embedding/vars/0"
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Saved:
     Attributes:
         folder: Where it was read from.
         archive: The bytes of model.keras.
-        weights: The arrays of weights.safetensors.
+        weights: Every array of the network, by name.
     """
 
     folder: Path
@@ -72,14 +74,14 @@ class Saved:
         original = self.folder / MODEL_FILE
         with suppress(OSError, ModelError):
             if original.read_bytes() == self.archive:
-                model = load_network(original)
+                model = load_network(original, self.tokenizer)
                 if original.read_bytes() == self.archive:
                     return model
         try:
             with tempfile.TemporaryDirectory(prefix="keras-lfm-") as scratch:
                 copy = Path(scratch, MODEL_FILE)
                 copy.write_bytes(self.archive)
-                return load_network(copy, shown_as=original)
+                return load_network(copy, self.tokenizer, shown_as=original)
         except OSError as error:
             raise ModelError(
                 f"Cannot write a temporary copy of {original} for Keras: {error}. Free some "
@@ -90,11 +92,13 @@ class Saved:
 def save_folder(trained: Trained, folder: Path) -> None:
     import keras
 
-    from keras_lfm.storage.network import save_network, save_weights
+    from keras_lfm.storage.network import named_weights, save_network
 
     with replacing(folder) as staged:
         save_network(trained.model, staged / MODEL_FILE)
-        save_weights(trained.model, staged / WEIGHTS_FILE)
+        weights = named_weights(trained.model)
+        del weights[_VECTORS]
+        (staged / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
         (staged / TOKENIZER_FILE).write_text(trained.tokenizer.to_json(), encoding="utf-8")
         (staged / FINGERPRINTS_FILE).write_bytes(trained.fingerprints.tobytes())
         checksums = {name: _checksum((staged / name).read_bytes()) for name in _CHECKED_FILES}
@@ -117,18 +121,28 @@ def read_folder(folder: Path) -> Saved:
             raise damaged(folder, f"{name} has changed since it was saved")
         return content
 
-    # First, so that the file's bytes are freed before the other large file is read.
     weights = safetensors.numpy.load(read(WEIGHTS_FILE))
     if (outputs := len(weights["head.bias"])) != len(metadata.aspects):
         raise damaged(folder, f"it names {len(metadata.aspects)} aspects and predicts {outputs}")
+    archive = read(MODEL_FILE)
+    if _VECTORS not in weights:
+        weights[_VECTORS] = _read_vectors(archive)
     return Saved(
         folder=folder.absolute(),
-        archive=read(MODEL_FILE),
+        archive=archive,
         weights=weights,
         tokenizer=Tokenizer.from_json(read(TOKENIZER_FILE).decode()),
         metadata=metadata,
         fingerprints=np.frombuffer(read(FINGERPRINTS_FILE), FINGERPRINT_DTYPE),
     )
+
+
+def _read_vectors(archive: bytes) -> NDArray[np.float32]:
+    import h5py
+
+    content = zipfile.ZipFile(io.BytesIO(archive)).read("model.weights.h5")
+    with h5py.File(io.BytesIO(content)) as weights:
+        return np.asarray(weights[_VECTORS_IN_KERAS], np.float32)
 
 
 def _checksum(content: bytes) -> str:

@@ -13,15 +13,27 @@ from keras_lfm.version import __version__
 
 FILE_NAME = "metadata.json"
 FORMAT = "keras-lfm"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # What a classifier was trained with, if it is older than the setting.
-_BEFORE_THE_SETTING = {"calibrate": False, "refit": False}
+_BEFORE_THE_SETTING = {
+    "calibrate": False,
+    "refit": False,
+    "segments": False,
+    "complaint_precision": None,
+}
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """What training decided. `vocabulary` names the source of the word vectors."""
+    """What training decided.
+
+    Attributes:
+        vocabulary: The name of the word vectors' source.
+        complaint_thresholds: For each aspect, what P(negative) must reach, if that was asked for.
+        knows_what_it_saw: False once the network has been changed other than by this package.
+        labelled_by: The language models that wrote some of the validation labels.
+    """
 
     aspects: tuple[str, ...]
     thresholds: tuple[float, ...]
@@ -29,6 +41,9 @@ class Metadata:
     vocabulary: str
     best_epoch: int
     validation_scores: Scores
+    complaint_thresholds: tuple[float, ...] | None = None
+    knows_what_it_saw: bool = True
+    labelled_by: tuple[str, ...] = ()
 
 
 def damaged(folder: Path, problem: str) -> ModelError:
@@ -101,8 +116,10 @@ def _parse(document: dict[str, Any]) -> Metadata:
         raise ValueError("aspects must be a list of names")
     if len(set(aspects)) < len(aspects):
         raise ValueError("aspects must all differ")
-    if len(thresholds) != len(aspects) or not all(0 <= value <= 1 for value in thresholds):
-        raise ValueError("thresholds must be one number from 0 to 1 for each aspect")
+    for_complaints = document.get("complaint_thresholds")
+    for own in (thresholds, thresholds if for_complaints is None else for_complaints):
+        if len(own) != len(aspects) or not all(0 <= value <= 1 for value in own):
+            raise ValueError("thresholds must be one number from 0 to 1 for each aspect")
     return Metadata(
         aspects=tuple(aspects),
         thresholds=tuple(thresholds),
@@ -110,6 +127,9 @@ def _parse(document: dict[str, Any]) -> Metadata:
         vocabulary=document["vocabulary"],
         best_epoch=document["best_epoch"],
         validation_scores=Scores.from_dict(document["validation_scores"]),
+        complaint_thresholds=for_complaints and tuple(for_complaints),
+        knows_what_it_saw=document.get("knows_what_it_saw", True),
+        labelled_by=tuple(document.get("labelled_by", ())),
     )
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import keras
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from keras_lfm.errors import ModelError
-from keras_lfm.models.build import compile_model
+from keras_lfm.models.build import compile_model, silent_on_nothing
 from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
+from keras_lfm.text import Tokenizer
 
 
 @without_tensorflow_probe()
@@ -20,7 +20,7 @@ def save_network(model: keras.Model, path: Path) -> None:
 
 
 @without_tensorflow_probe()
-def load_network(path: Path, shown_as: Path | None = None) -> keras.Model:
+def load_network(path: Path, tokenizer: Tokenizer, shown_as: Path | None = None) -> keras.Model:
     try:
         # Absolute, or Keras would take a name such as "hf://x" for an address.
         model = keras.saving.load_model(path.absolute(), compile=False)
@@ -29,11 +29,13 @@ def load_network(path: Path, shown_as: Path | None = None) -> keras.Model:
             f"Keras {keras.__version__} cannot open {shown_as or path} ({error!s:.300}). "
             "Install the version that metadata.json names, or a newer one."
         ) from error
-    return compile_model(model)
+    # Format 1 has no layer for that.
+    return compile_model(silent_on_nothing(model, tokenizer))
 
 
-def save_weights(model: keras.Model, path: Path) -> None:
-    path.write_bytes(safetensors.numpy.save(named_weights(model)))
+def describe_layers(model: keras.Model) -> list[dict[str, Any]]:
+    """Give the layers as config.json of a .keras file has them."""
+    return [keras.saving.serialize_keras_object(layer) for layer in model.layers]
 
 
 def named_weights(model: keras.Model) -> dict[str, NDArray[Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.text.tokenizer import Ids
+Ids = NDArray[np.int32]
 
 MAX_BATCH_TOKENS = 16_384
 """Long texts get fewer neighbours, so that one of them does not multiply a batch's memory."""

@@ -1,11 +1,12 @@
 """The one kind of tokenizer that a classifier has, whatever its vocabulary came from."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import tokenizers
@@ -13,28 +14,48 @@ from numpy.typing import NDArray
 from tokenizers import models, normalizers, pre_tokenizers
 
 from keras_lfm.text.inputs import as_texts
-
-Ids = NDArray[np.int32]
+from keras_lfm.text.padding import Ids, pad
 
 PADDING = "[PAD]"
 UNKNOWN_TOKEN = "[UNK]"
 CONTINUATION = "##"
+LINE_BREAK = "|"
+"""The token that a line break becomes. People who type one mean the same by it."""
 
 _SLICE = 2048
+
+_LINE_BREAKS = r"[\n\x{0B}\x{2028}\x{2029}]"
+# Variation selectors and skin tones only choose how an emoji is drawn.
+_EMOJI_STYLES = r"[\x{FE00}-\x{FE0F}\x{1F3FB}-\x{1F3FF}]"
+# The range covers emoji that are newer than the library's tables.
+_SYMBOLS = r"[\p{S}\x{1F000}-\x{1FAFF}]"
 
 # Half of an emoji is valid in a Python string but not in UTF-8, and `tokenizers` raises on it.
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # Either side of the apostrophe in "wasn't": three words to the tokenizer, and one to a reader.
-_APOSTROPHE = re.compile(r"(?<=\w)['\u2019]\w|(?<=\w['\u2019])\w")
+# The parts of an emoji such as a family's are joined by U+200D.
+_JOINED = re.compile(r"(?<=\w)['\u2019]\w|(?<=\w['\u2019])\w|(?<=\u200d)\W")
 
 
 @dataclass(frozen=True)
 class WordSplitter:
-    """BERT's way from a text to words: clean it, then split at spaces and punctuation."""
+    """BERT's way from a text to words: clean it, then split at spaces and punctuation.
+
+    With `symbols`, each emoji or other symbol is a word too, and so is a line break. Classifiers
+    of format 1 have it off.
+    """
 
     lowercase: bool = True
     strip_accents: bool = False
     split_chinese: bool = True
+    symbols: bool = True
+
+    @classmethod
+    def from_config(cls, normalizer: dict[str, Any]) -> Self:
+        """Recover the options from the normalizer of a tokenizer.json that this package wrote."""
+        *earlier, bert = normalizer.get("normalizers", [normalizer])
+        symbols = any(step["type"] == "Replace" for step in earlier)
+        return cls(bert["lowercase"], bert["strip_accents"], bert["handle_chinese_chars"], symbols)
 
     @cached_property
     def normalizer(self) -> normalizers.Normalizer:
@@ -44,11 +65,21 @@ class WordSplitter:
             handle_chinese_chars=self.split_chinese,
         )
         # Accents that are kept must read the same whether typed as one code point or as two.
-        return bert if self.strip_accents else normalizers.Sequence([normalizers.NFC(), bert])
+        steps = [] if self.strip_accents else [normalizers.NFC()]
+        steps += self.replacements
+        return normalizers.Sequence([*steps, bert]) if steps else bert
+
+    @property
+    def replacements(self) -> list[normalizers.Normalizer]:
+        """The steps that change single characters just before BERT's own normalizer."""
+        changes = {_LINE_BREAKS: LINE_BREAK, _EMOJI_STYLES: ""} if self.symbols else {}
+        return [normalizers.Replace(tokenizers.Regex(old), new) for old, new in changes.items()]
 
     @cached_property
     def pre_tokenizer(self) -> pre_tokenizers.PreTokenizer:
-        return pre_tokenizers.BertPreTokenizer()
+        bert = pre_tokenizers.BertPreTokenizer()
+        symbols = pre_tokenizers.Split(tokenizers.Regex(_SYMBOLS), "isolated")
+        return pre_tokenizers.Sequence([bert, symbols]) if self.symbols else bert
 
     def normalize(self, text: str) -> str:
         return str(self.normalizer.normalize_str(_SURROGATES.sub("", text)))
@@ -103,6 +134,15 @@ class Tokenizer:
         """The number of ids."""
         return int(self._wordpiece.get_vocab_size())
 
+    @cached_property
+    def tokens(self) -> list[str]:
+        """The tokens, by id."""
+        ids = self._wordpiece.get_vocab()
+        tokens = [UNKNOWN_TOKEN] * (max(ids.values()) + 1)
+        for token, index in ids.items():
+            tokens[index] = token
+        return tokens
+
     def encode(self, texts: Iterable[str]) -> list[Ids]:
         """Each text's ids, to its end."""
         texts = as_texts(texts)
@@ -113,6 +153,21 @@ class Tokenizer:
             encodings = self._wordpiece.encode_batch_fast(encodable, add_special_tokens=False)
             sequences += [np.array(encoding.ids, np.int32) for encoding in encodings]
         return sequences
+
+    def __call__(self, texts: Any) -> Any:
+        """Give the ids as one padded array, or as a tensor for a tensor, as in `Dataset.map`."""
+        tf = sys.modules.get("tensorflow")
+        if not (tf and tf.is_tensor(texts)):
+            sequences = self.encode(texts)
+            return pad(sequences, len(sequences), max([1, *map(len, sequences)]))
+
+        def encode(strings: Any) -> Ids:
+            strings = np.asarray(strings, object)
+            ids: Ids = self([text.decode(errors="replace") for text in strings.flat])
+            return ids.reshape(*strings.shape, ids.shape[-1])
+
+        ids = tf.numpy_function(encode, [texts], tf.int32, stateful=False)
+        return tf.ensure_shape(ids, texts.shape.concatenate([None]))
 
     def locate(self, texts: Iterable[str]) -> list[Words]:
         """Each text's ids, and the words that they came from."""
@@ -125,7 +180,7 @@ class Tokenizer:
         spans: list[list[int]] = []
         previous = None
         for word, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True):
-            is_joined = spans and (start < spans[-1][1] or _APOSTROPHE.match(text, start))
+            is_joined = spans and (start < spans[-1][1] or _JOINED.match(text, start))
             if word != previous and not is_joined:
                 spans.append([start, end])
             # What normalizing drops or merges into a letter is missing from the offsets.
@@ -142,5 +197,10 @@ class Tokenizer:
 
 
 def _combines(character: str) -> bool:
-    """Whether it is an accent, an emoji's variation selector, or the rest of a Hangul syllable."""
-    return unicodedata.category(character).startswith("M") or "\u1160" <= character <= "\u11ff"
+    """Whether it is an accent, an emoji's style, or the rest of a Hangul syllable."""
+    is_skin_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
+    return (
+        is_skin_tone
+        or unicodedata.category(character).startswith("M")
+        or "\u1160" <= character <= "\u11ff"
+    )

@@ -54,7 +54,12 @@ def fit_corpus(
 def new_network(corpus: Corpus, settings: Settings) -> keras.Model:
     vocabulary, aspects = corpus.vocabulary, len(corpus.train.aspects)
     return build_network(
-        settings, vocabulary.tokenizer.size, aspects, vocabulary.vectors, settings.seed
+        settings,
+        vocabulary.tokenizer.size,
+        aspects,
+        vocabulary.vectors,
+        settings.seed,
+        vocabulary.tokenizer,
     )
 
 

@@ -61,6 +61,7 @@ def one_cycle_optimizer(
         use_ema=averaged,
         ema_momentum=1 - 1 / max(_AVERAGED_SHARE * steps, 1),
     )
-    # Decay would wipe out the vector of any word that is not in most batches.
-    optimizer.exclude_from_weight_decay(var_names=["embeddings"])
+    # Decay would wipe out the vector of any word that is not in most batches, and the head's
+    # bias, which is what makes an unfamiliar text nil.
+    optimizer.exclude_from_weight_decay(var_names=["embeddings", "^bias$"])
     return optimizer

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from keras_lfm import SettingsError
 from keras_lfm.layers import AspectHead, ChunkMerge, ChunkRelation, NGramConv, SubspaceChunk
-from tests.maths import normal, run
+from tests.maths import normal, run, softmax
 
 pytestmark = pytest.mark.backend
 
@@ -77,6 +77,23 @@ def test_a_training_step_moves_every_weight(kind, arguments, shapes):
     assert np.isfinite(model.train_on_batch(batch_of(shapes), normal(2, *output.shape[1:])))
     for old, weight in zip(before, layer.trainable_weights, strict=True):
         assert np.abs(weight.numpy() - old).max() > 0, weight.name
+
+
+@every_layer
+def test_initializers_and_regularizers_reach_every_weight(kind, arguments, shapes):
+    options = {"kernel_initializer": "ones", "kernel_regularizer": keras.regularizers.L1(1)}
+    if kind in (NGramConv, AspectHead):
+        options |= {"bias_initializer": "ones", "bias_regularizer": keras.regularizers.L1(1)}
+    layer = kind.from_config(kind(**arguments, **options).get_config())
+    run(layer, batch_of(shapes))
+    expected = sum(np.prod(weight.shape) for weight in layer.trainable_weights)
+    assert sum(keras.ops.convert_to_numpy(loss) for loss in layer.losses) == expected
+
+
+def test_the_head_can_leave_its_softmax_out():
+    logits = run(AspectHead(2, return_logits=True, seed=0), normal(2, 4))
+    assert_allclose(softmax(logits), run(AspectHead(2, seed=0), normal(2, 4)), atol=1e-6)
+    assert logits.max() > 1
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,23 @@ from keras_lfm.storage.network import named_weights
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.tokenizer import WordSplitter
 
-TOKENIZER = Tokenizer.from_tokens(["[PAD]", "[UNK]", *map(str, range(38))], WordSplitter())
+MARKS = [".", ",", "!", "|", "but", "although"]
+TOKENIZER = Tokenizer.from_tokens(
+    ["[PAD]", "[UNK]", *map(str, range(32)), *MARKS],
+    WordSplitter(),
+)
 
 
-def random_model(num_aspects=3, **settings):
+def random_model(num_aspects=3, tokenizer=None, **settings):
     """Weights large enough that each of them shows in the probabilities."""
     defaults = {"embedding_dim": 6, "num_kernels": 18, "num_chunks": 3, "aspect_attention": True}
     model = build_network(
-        ModelSettings(**defaults | settings), TOKENIZER.size, num_aspects, None, 0
+        ModelSettings(**defaults | settings),
+        (tokenizer or TOKENIZER).size,
+        num_aspects,
+        None,
+        0,
+        tokenizer,
     )
     rng = np.random.default_rng(0)
     for weight in model.trainable_weights:

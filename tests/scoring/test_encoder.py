@@ -19,6 +19,7 @@ ALPHABETS = [
     ASCII,
     "abAB #\x00",
     "aeéEÉİıΣςßẞ \u00a0\u2028\u0085\u00ad\u200d\ufffd\ud83d’“…¿\u037e中文。\uf900🍕❤\ufe0f",
+    "ae 🍕❤\ufe0f👍🏽€°|\r\n\x0b\u2028",
     # Characters whose fate depends on their neighbours.
     "aeo= \x00\ud83d\ufe0f\u0301\u0323\u0338\u0345\u212b\u0915\u093c\u0f73\u302e\U0001d165",
     "\u1100\u1161\u11a8가각か\u3099\u0cc6\u0cc2\u0cd5 ",
@@ -49,7 +50,7 @@ def assert_same_ids(encode, tokenizer, texts):
         assert own == expected.tolist(), ascii(text)
 
 
-@pytest.mark.parametrize("flags", list(product([True, False], repeat=3)), ids=str)
+@pytest.mark.parametrize("flags", list(product([True, False], repeat=4)), ids=str)
 def test_the_kernel_gives_the_librarys_ids(flags, monkeypatch):
     splitter, texts = WordSplitter(*flags), random_texts(random.Random(0)) + AT_THE_LIMITS
     # Some words are whole tokens, some need pieces, and some letters are unknown.

@@ -42,6 +42,9 @@ NETWORKS = [
         for index, values in enumerate(product(*BLOCK_OPTIONS.values()))
     ),
     *({"variant": variant} | size for variant in ("lfm", "traditional") for size in SIZES[:4]),
+    *({"segments": True} | size for size in SIZES),
+    {"segments": True, "variant": "traditional"},
+    {"segments": True, "relation": "bilinear", "pairing": "all", "projection": "random"},
     {"num_blocks": 3},
     {"num_blocks": 2, "relation": "bilinear", "decoder": "basis", "projection": "random"},
     {"activation": "swish"},
@@ -50,7 +53,7 @@ NETWORKS = [
 
 @pytest.mark.parametrize("settings", NETWORKS, ids=lambda each: "-".join(map(str, each.values())))
 def test_both_precisions_follow_keras(settings):
-    model = random_model(**settings)
+    model = random_model(tokenizer=TOKENIZER, **settings)
     expected = keras.ops.convert_to_numpy(model(pad(SEQUENCES, len(SEQUENCES), 100)))
     network = network_of(model)
     exact, quantised = (Scorer(network, TOKENIZER, precision) for precision in ("exact", "auto"))

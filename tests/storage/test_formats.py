@@ -30,7 +30,12 @@ def test_a_stored_classifier_gives_its_answers(version, tmp_path):
     for source in (folder / "classifier", tmp_path / "again"):
         classifier = keras_lfm.load(source, precision="exact")
         texts = expected["texts"]
-        assert_allclose(classifier.predict_proba(texts), expected["probabilities"], atol=1e-5)
+        # Format 1 recorded its head's bias for a blank text, which is now surely nil.
+        answers = np.array(expected["probabilities"])
+        answers[texts.index("")] = [1, 0, 0, 0]
+        assert_allclose(classifier.predict_proba(texts), answers, atol=1e-5)
+        in_keras = classifier.model.predict_on_batch(classifier.tokenizer(texts))
+        assert_allclose(in_keras, answers, atol=1e-5)
         assert classifier.predict(texts) == expected["verdicts"]
         assert classifier.has_seen(texts).tolist() == expected["seen"]
 

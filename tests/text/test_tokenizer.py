@@ -90,3 +90,13 @@ def test_batches_hold_each_text_once_and_whole(lengths, batch_size):
         assert max(lengths[index] for index in indices) <= length
         assert len(indices) <= batch_size
         assert len(indices) == 1 or len(indices) * length <= MAX_BATCH_TOKENS
+
+
+def test_the_tokenizer_works_inside_dataset_map():
+    import tensorflow as tf
+
+    texts = ["the café was good", "good", ""]
+    tokenizer = load_vocabulary("none", texts * 3).tokenizer
+    data = tf.data.Dataset.from_tensor_slices(texts)
+    for batches in (data.batch(3).map(tokenizer), data.map(tokenizer).padded_batch(3)):
+        assert next(iter(batches)).numpy().tolist() == tokenizer(texts).tolist()

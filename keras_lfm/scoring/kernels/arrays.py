@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Floats = NDArray[np.float32]
+from keras_lfm.scoring.engine import Floats
 
 _CACHE_LINE = 64
 _WIDEST_VECTOR = 16

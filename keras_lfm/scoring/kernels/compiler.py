@@ -10,7 +10,6 @@ import io
 import os
 import sys
 import tempfile
-import threading
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import cache as remember
@@ -21,11 +20,11 @@ import llvmlite.binding
 import numba
 
 from keras_lfm.scoring import cache
+from keras_lfm.scoring.first_use import FIRST_USE
+from keras_lfm.text import segments
 
 # Kernels allocate nothing, so they need no reference counts, which threads would contend for.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-
-_compiling = threading.Lock()
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -47,8 +46,10 @@ class Kernel:
         return (self._compiled.get(arguments[0].dtype) or self._prepare(*arguments))(*arguments)
 
     def _prepare(self, *arguments: Any) -> Callable[..., Any]:
+        if getattr(numba.config, "DISABLE_JIT", False):
+            return self._function
         dtype = arguments[0].dtype
-        with _compiling:
+        with FIRST_USE:
             if dtype not in self._compiled:
                 signature = tuple(map(numba.typeof, arguments))
                 try:
@@ -102,7 +103,7 @@ def _zip(folder: Path) -> bytes:
 @remember
 def _environment() -> str:
     """All that machine code depends on, and all for which Numba would call it stale."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(segments.__file__)]
     processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features()
     return repr(
         [

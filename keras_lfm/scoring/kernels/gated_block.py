@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.kernels.arrays import Floats, aligned_zeros, round_up
+from keras_lfm.scoring.engine import Floats
+from keras_lfm.scoring.kernels.arrays import aligned_zeros, round_up
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
 from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply, pack
 from keras_lfm.scoring.kernels.simd import (

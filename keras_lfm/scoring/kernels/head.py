@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.kernels.arrays import Floats
+from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.compiler import Kernel
 from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply, pack
 from keras_lfm.scoring.kernels.simd import FLOAT_LANES, exp, fill, load, maximum, store

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.kernels.arrays import Floats, aligned_empty, round_up
+from keras_lfm.scoring.engine import Floats, Offsets
+from keras_lfm.scoring.kernels.arrays import aligned_empty, round_up
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
 from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply_sparse, pack
 from keras_lfm.scoring.kernels.simd import (
@@ -29,9 +30,6 @@ from keras_lfm.scoring.kernels.simd import (
 )
 from keras_lfm.scoring.kernels.table import LARGEST_FEATURE, Table
 from keras_lfm.text.tokenizer import Ids
-
-Offsets = NDArray[np.int64]
-"""(texts + 1,): where each text starts in one long array, and where the last one ends."""
 
 POLARITIES = 3
 

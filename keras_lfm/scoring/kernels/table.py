@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.scoring import cache
-from keras_lfm.scoring.kernels.arrays import Floats, round_up
+from keras_lfm.scoring.engine import Floats
+from keras_lfm.scoring.kernels.arrays import round_up
 from keras_lfm.scoring.kernels.products import Dense
 
 LARGEST_FEATURE = 16_383
@@ -46,8 +47,14 @@ class TableBuilder:
     """`kernels` and `biases` are those of the sizes 3, 4 and 5."""
 
     def __init__(
-        self, embeddings: Floats, kernels: Sequence[Floats], biases: Sequence[Floats]
+        self,
+        embeddings: Floats,
+        kernels: Sequence[Floats],
+        biases: Sequence[Floats],
+        *,
+        cached: bool = True,
     ) -> None:
+        self._cached = cached
         self._sources = [embeddings, *kernels, *biases]
         self._embeddings, self._bias = embeddings, np.concatenate(biases)
         self._width = round_up(len(self._bias))
@@ -62,7 +69,7 @@ class TableBuilder:
         dtype = np.dtype(np.int16 if quantised else np.float32)
         size = len(self._embeddings) * len(self._feature_of_column) * dtype.itemsize
         build = partial(self._build, dtype)
-        if size < _WORTH_CACHING_BYTES:
+        if not self._cached or size < _WORTH_CACHING_BYTES:
             content = cache.in_memory(build)
         else:
             content = cache.fetch("table", f"{dtype}-{_digest(self._sources)}", build)

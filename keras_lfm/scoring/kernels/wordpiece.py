@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_lfm.scoring.engine import Offsets
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
-from keras_lfm.scoring.kernels.ngrams import Offsets
 from keras_lfm.text.tokenizer import CONTINUATION, Ids
 
 Bytes = NDArray[np.uint8]
 
-# What a byte does. One that is none of these stands for that value in a word.
+# What a byte does. From 0 up, it stands for that value in a word. PUNCTUATION less a value makes
+# that value a word of its own.
 SPACE, DROPPED, PUNCTUATION = -1, -2, -3
 
 _HASH_FACTOR = 0x9E3779B97F4A7C15
@@ -121,9 +122,10 @@ def _encode(
                         word[np.uint64(length)] = role
                         hashed = _mix(hashed, role)
                         length += 1
-                elif role == PUNCTUATION:
+                elif role <= PUNCTUATION:
                     if length == 0:
-                        word[0], hashed, length = content[at], _mix(hashed, content[at]), 1
+                        mark = PUNCTUATION - role
+                        word[0], hashed, length = mark, _mix(hashed, mark), 1
                         at += 1
                     break
                 elif role == SPACE and length:

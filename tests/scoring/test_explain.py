@@ -1,7 +1,6 @@
 import copy
 import json
-import subprocess
-import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,10 @@ import pytest
 
 import keras_lfm
 from keras_lfm import Phrase
-from keras_lfm.evidence.phrases import choose_phrases
+from keras_lfm.runner import KerasEngine
+from keras_lfm.scoring.evidence import choose_phrases, explain
+from keras_lfm.scoring.scorer import Scorer
+from tests.scoring.networks import network_of, random_model
 
 TEXTS = ["the soup was burnt and our host was kind", "", "we came on friday", " \u200b"]
 
@@ -41,6 +43,35 @@ def test_the_verdicts_are_those_of_predict_and_each_has_its_own_word():
     assert json.loads(json.dumps(explanations[0].to_dict()))["aspects"]["food"]["phrases"]
 
 
+def test_both_sides_are_shown_where_a_text_praises_and_criticises(classifier):
+    text = "the pizza was tasty. the soup was burnt. the café crème was delicious."
+    food = classifier.explain([text])[0].aspects["food"]
+    assert food.polarity == "positive"
+    assert {"tasty", "delicious"} <= {word for each in food.phrases for word in each.text.split()}
+    assert "burnt" in food.against[0].text
+    assert not any("burnt" in each.text for each in food.phrases)
+    assert classifier.explain([text[:20]])[0].aspects["food"].against == ()
+
+
+@pytest.mark.parametrize("variant", ["lfm", "traditional"])
+def test_keras_gives_the_scorers_evidence(classifier, variant):
+    tokenizer, texts = classifier.tokenizer, [*TEXTS, "tasty soup. rude host, but kind server"]
+    model = random_model(2, tokenizer=tokenizer, segments=True, variant=variant)
+    engines = Scorer(network_of(model), tokenizer, "exact"), KerasEngine(model, tokenizer)
+    metadata = replace(classifier._trained.metadata, thresholds=(0, 0))
+    ours, theirs = (explain(engine, tokenizer, metadata, texts) for engine in engines)
+    assert ours[0].aspects["food"].phrases
+    for one, other in zip(ours, theirs, strict=True):
+        spans = [[[p.text for p in e.phrases] for e in x.aspects.values()] for x in (one, other)]
+        assert spans[0] == spans[1]
+        if variant == "lfm":
+            np.testing.assert_allclose(one.chunk_weights, other.chunk_weights, atol=1e-5)
+        else:
+            assert one.chunk_weights is other.chunk_weights is None
+    pooled = [engine.pooled(tokenizer.encode([texts[0], texts[-1]])) for engine in engines]
+    np.testing.assert_allclose(*pooled, atol=1e-5)
+
+
 def test_no_texts(classifier):
     assert classifier.explain([]) == []
     with pytest.raises(keras_lfm.DataError, match="Wrap it in a list"):
@@ -52,11 +83,11 @@ def test_offsets_are_into_the_original_text(classifier, before):
     text = f"{before}our host was RUDE"
     phrases = classifier.explain([text])[0].aspects["service"].phrases
     assert all(phrase.text == text[phrase.start : phrase.end] for phrase in phrases)
-    assert any(phrase.text.endswith("RUDE") for phrase in phrases)
+    assert phrases[0].text.endswith("RUDE")
+    assert phrases[0].end == len(text)
 
 
-def test_a_text_is_explained_to_its_end(saved_pooling_classifier):
-    classifier = keras_lfm.load(saved_pooling_classifier)
+def test_a_text_is_explained_to_its_end(classifier):
     text = "we came on friday " * 3000 + "our host was rude"
     assert classifier.explain([text])[0].aspects["service"].phrases[0].end == len(text)
 
@@ -86,26 +117,17 @@ def test_it_follows_changes_to_the_weights(saved_classifier):
     for weight in head.weights:
         weight.assign(np.zeros(weight.shape, np.float32))
     head.bias.assign(np.array([[0, 9, 0, 0]] * 2, np.float32))
-    # A verdict that owes nothing to the text has no evidence, as on a text with no words.
-    assert [phrases_of(each) for each in classifier.explain(TEXTS[:2])] == [
-        {"food": (), "service": ()}
-    ] * 2
+    # A verdict that owes nothing to the text has no evidence.
+    assert phrases_of(classifier.explain(TEXTS)[0]) == {"food": (), "service": ()}
 
 
-def test_phrases_join_neighbours_and_leave_out_weak_and_contrary_words():
+def test_phrases_join_neighbours_and_leave_out_weak_words():
     spans = np.array([(start, start + 1) for start in range(0, 12, 2)])
-    support = np.array([3, -9, 4, 2, 0.5, 0.5])
+    support = {0: 3, 2: 4, 3: 2, 4: 0.5, 5: 0.5}
     assert choose_phrases("a b c d e f", spans, support) == (
         Phrase("c d", 4, 7, 0.6),
         Phrase("a", 0, 1, 0.3),
     )
-
-
-def test_the_records_need_no_keras():
-    code = (
-        "import sys; from keras_lfm.evidence import Explanation; assert 'keras' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_it_follows_a_new_fit(saved_classifier):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import keras_lfm
-from keras_lfm.suggestions import choose_varied, entropy
+from keras_lfm.scoring.suggestions import choose_varied, entropy
 
 
 def test_a_doubtful_look_alike_waits_for_a_text_that_differs():

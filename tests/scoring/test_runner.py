@@ -17,6 +17,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_lfm
+from keras_lfm.runner import KerasEngine
+from keras_lfm.scoring.scorer import Scorer
 from keras_lfm.storage.folder import save_folder
 
 TEXTS = ["the soup was tasty", "our host was rude", "", "café crème 🍕"]
@@ -43,6 +45,7 @@ import os, pickle, sys
 classifier = pickle.loads(open(sys.argv[1], "rb").read())
 texts = ["the pizza was burnt"] * 3000
 before = classifier.predict(texts)
+assert classifier.explain(texts[:1])[0].aspects["food"].phrases and classifier.suggest(["soup"])
 if hasattr(os, "fork"):
     if os.fork() == 0:
         os._exit(classifier.predict(texts) != before)
@@ -68,13 +71,22 @@ def test_explain_reports_the_probabilities_of_predict(folder):
     assert_array_equal(classifier.predict_proba(TEXTS), before)
 
 
+def test_a_fitted_classifier_uses_the_scorer(classifier):
+    assert isinstance(classifier._runner.engine(), Scorer)
+
+
 def test_once_the_model_is_taken_no_prediction_is_stale(folder):
     classifier = keras_lfm.load(folder)
+    scorer, head = classifier._runner.engine(), classifier.model.get_layer("head")
+    assert classifier._runner.engine() is scorer
+    assert classifier.knows_what_it_saw
     assert classifier.predict(["we came on friday"]) == [{}]
     twin = copy.copy(classifier)
-    classifier.model.get_layer("head").bias.assign(np.array([[0, 0, 0, 99]] * 2, np.float32))
+    head.bias.assign(np.array([[0, 0, 0, 99]] * 2, np.float32))
     for each in (classifier, twin, pickle.loads(pickle.dumps(classifier))):
         assert each.predict(["we came on friday"]) == [{"food": "neutral", "service": "neutral"}]
+    classifier.save(folder)
+    assert not keras_lfm.load(folder).knows_what_it_saw
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
@@ -106,7 +118,8 @@ def test_without_numbas_compiler_it_runs_on_keras(classifier, folder, monkeypatc
     monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
     loaded = keras_lfm.load(folder)
     assert_allclose(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS), atol=1e-6)
-    assert loaded._scorer is None
+    assert isinstance(loaded._runner.engine(), KerasEngine)
+    assert loaded.explain(TEXTS)[0].aspects["food"].phrases
 
 
 def test_the_manuals_example(folder, monkeypatch):

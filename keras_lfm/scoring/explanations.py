@@ -33,11 +33,14 @@ class Evidence:
         probability: The probability of that polarity, as `predict_proba` gives it.
         phrases: The heaviest first; they never overlap. There are none if no word speaks for the
             verdict, which is then what the model says by default.
+        against: The phrases of other sentences or clauses that say the opposite, where a text both
+            praises and criticises the aspect.
     """
 
     polarity: str
     probability: float
     phrases: tuple[Phrase, ...]
+    against: tuple[Phrase, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,8 @@ class Explanation:
     Attributes:
         text: The text, unchanged.
         aspects: The evidence for each aspect that the text is predicted to mention.
-        chunk_weights: Of shape (blocks, C), or (blocks, C, C) with `pairing="all"`. None for a
-            variant that has no chunk weights.
+        chunk_weights: Of shape (blocks, C), or (blocks, C, C) with `pairing="all"`: the mean
+            over the text's segments. None for a variant that has no chunk weights.
     """
 
     text: str

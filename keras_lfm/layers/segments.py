@@ -1,0 +1,112 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_lfm.checks import check_integer
+from keras_lfm.layers.common import Shape, Tensor, known_sizes, shifted
+from keras_lfm.text.segments import LONGEST_SEGMENT, Role
+
+
+@keras.saving.register_keras_serializable(package="keras_lfm")
+class Segments(keras.Layer):
+    """Numbers the sentences and contrasting clauses of a batch of texts.
+
+    Give its result as `segments=` to `NGramConv` and `AspectHead`, which then have a row for each
+    segment, and to `SegmentMerge`, which gives a row for each text again. A segment starts:
+
+    - at the first word after an end mark or a line break, or after the comma of "Although X, Y";
+    - at a word such as "but", unless it closes its sentence;
+    - but never right after another such place;
+    - and after every 64 tokens without any of these.
+
+    Its one weight holds each token's role. Set it from `keras_lfm.text.token_roles`.
+
+    Args:
+        vocabulary_size: One more than the largest id.
+
+    Shapes:
+        Ids of (batch, length) to integers of the same shape, which count up from 1 through the
+        whole batch. They are 0 at padding, and throughout a text that has nothing to read.
+
+    Example:
+        >>> import numpy as np
+        >>> layer = Segments(4)
+        >>> layer.set_weights([np.array([Role.PADDING, Role.WORD, Role.END, Role.CONTRAST])])
+        >>> ops.convert_to_numpy(layer(np.array([[1, 1, 3, 1, 0], [1, 2, 1, 1, 2]]))).tolist()
+        [[1, 1, 2, 2, 0], [3, 3, 4, 4, 4]]
+    """
+
+    def __init__(self, vocabulary_size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        check_integer("vocabulary_size", vocabulary_size)
+        self.vocabulary_size = int(vocabulary_size)
+        # XLA needs fixed shapes, and only on JAX is the number of rows padded to one.
+        self.supports_jit = keras.config.backend() == "jax"
+        self.roles = self.add_weight(
+            name="roles",
+            shape=(self.vocabulary_size,),
+            initializer=keras.initializers.Constant(int(Role.WORD)),
+            dtype="int",
+            trainable=False,
+        )
+
+    def build(self, input_shape: Shape) -> None:
+        known_sizes(self, input_shape, ("batch", "length"))
+
+    def call(self, inputs: Tensor) -> Tensor:
+        # One more position gives even a batch of length 0 a first one.
+        ids = ops.pad(ops.cast(inputs, "int32"), [[0, 0], [0, 1]])
+        roles = ops.cast(ops.take(self.roles, ids, axis=0), "int32") * ops.minimum(ids, 1)
+        position = ops.cumsum(ops.ones_like(roles), axis=1)
+        is_first = _is(position, 1)
+        is_readable = ops.cast(roles >= int(Role.PIECE), "int32")
+
+        is_wanted = _wanted_starts(roles, is_first) & (ops.cumsum(is_readable, axis=1) > 1)
+        starts = is_first | (is_wanted & ~shifted(is_wanted, -1))
+        starts = _is(ops.mod(position - _latest(position, starts), LONGEST_SEGMENT), 0)
+
+        is_read = (roles > int(Role.BREAK)) & (ops.max(is_readable, axis=1, keepdims=True) > 0)
+        return ops.where(is_read, _count_through_batch(starts), 0)[:, :-1]
+
+    def compute_output_spec(self, inputs: Tensor) -> keras.KerasTensor:
+        return keras.KerasTensor(inputs.shape, dtype="int32")
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "vocabulary_size": self.vocabulary_size}
+
+
+def _wanted_starts(roles: Tensor, is_first: Tensor) -> Tensor:
+    before, after = shifted(roles, -1), shifted(roles, 1)
+    is_word, is_comma = roles >= int(Role.WORD), _is(roles, Role.COMMA)
+    in_number = _is(before, Role.NUMBER) & _is(after, Role.NUMBER)
+    is_stop = _is(roles, Role.STOP) & ~in_number & ~_is(before, Role.ABBREVIATION)
+    is_end = is_stop | _is(roles, Role.END) | _is(roles, Role.BREAK)
+
+    is_contrast = (roles >= int(Role.CONTRAST)) | (
+        _is(roles, Role.CONTRAST_AFTER_COMMA) & _is(before, Role.COMMA)
+    )
+    is_contrast &= (after >= int(Role.WORD)) | _is(after, Role.COMMA) | _is(after, Role.MARK)
+    opener = _latest(roles, is_first | is_end | is_comma | is_contrast)
+    is_end |= is_comma & _is(shifted(opener, -1), Role.CONCESSION)
+
+    has_ended = _latest(ops.cast(is_end, "int32"), is_first | is_end | is_word) > 0
+    return is_contrast | (is_word & shifted(has_ended, -1))
+
+
+def _is(values: Tensor, value: int) -> Tensor:
+    return ops.equal(values, int(value))
+
+
+def _count_through_batch(marks: Tensor) -> Tensor:
+    counts = ops.cumsum(ops.reshape(ops.cast(marks, "int32"), (-1,)))
+    return ops.reshape(counts, ops.shape(marks))
+
+
+def _latest(values: Tensor, marks: Tensor) -> Tensor:
+    """At each position, the value at the last mark so far. Each text must start with a mark."""
+    runs = _count_through_batch(marks)
+    marked = ops.reshape(ops.where(marks, values, 0), (-1,))
+    batch, length = ops.shape(values)
+    by_run = ops.segment_sum(marked, ops.reshape(runs, (-1,)), batch * length + 1)
+    return ops.take(by_run, runs, axis=0)
