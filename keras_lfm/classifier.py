@@ -14,6 +14,7 @@ from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
+from keras_lfm.estimator import Estimator
 from keras_lfm.messages import logger
 from keras_lfm.metrics import ComplaintChoice, Scores, choose_complaint_thresholds, decide, score
 from keras_lfm.runner import PRECISIONS, Runner
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 Verdicts = Mapping[str, str]
 
 
-class AspectClassifier:
+class AspectClassifier(Estimator):
     """Says, for each aspect, whether a text is positive, negative, neutral or silent about it.
 
     Args:

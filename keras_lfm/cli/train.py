@@ -6,7 +6,7 @@ import keras_lfm
 from keras_lfm.cli import settings_options, training_options
 from keras_lfm.cli.score_table import print_scores
 from keras_lfm.messages import logger
-from keras_lfm.storage.replace import check_target
+from keras_lfm.storage.folder import check_model_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     classifier = keras_lfm.AspectClassifier(settings_options.read(args))
     folder = args.out.expanduser()
-    check_target(folder)
+    check_model_folder(folder)
     examples, validation = training_options.read(args)
     training_options.select_devices(args)
     classifier.fit(examples, validation=validation).save(folder)

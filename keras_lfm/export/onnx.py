@@ -8,14 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.export import check
+from keras_lfm.export import check, graph_segments
 from keras_lfm.storage.folder import TOKENIZER_FILE, Trained
 from keras_lfm.text import Tokenizer
 
 MODEL_FILE = "model.onnx"
 ASPECTS_FILE = "aspects.json"
 
-_OPSET = 17
 
 # tf2onnx lacks these ops of gelu and celu. Each is a difference between 1 and an op that ONNX has.
 _OFFSET_OPS = {"Erfc": "Erf", "Expm1": "Exp"}
@@ -34,8 +33,9 @@ def write(trained: Trained, folder: Path) -> None:
         return {"probabilities": trained.model(filled, training=False)[: shape[0]]}
 
     handlers = dict.fromkeys(_OFFSET_OPS, (_convert_offset_op, ()))
+    handlers |= dict.fromkeys(graph_segments.REDUCTIONS, (graph_segments.convert_reduction, ()))
     model, _ = tf2onnx.convert.from_function(
-        predict, signature, opset=_OPSET, custom_op_handlers=handlers
+        predict, signature, opset=graph_segments.OPSET, custom_op_handlers=handlers
     )
     (ids,), (probabilities,) = model.graph.input, model.graph.output
     for tensor, names in [(ids, ["batch", "length"]), (probabilities, ["batch"])]:

@@ -1,5 +1,6 @@
 """What `AspectClassifier.explain` returns."""
 
+import html
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -62,3 +63,22 @@ class Explanation:
         """The same fields, as `json.dumps` takes them."""
         weights = None if self.chunk_weights is None else self.chunk_weights.tolist()
         return {**asdict(self), "chunk_weights": weights}
+
+    def _repr_html_(self) -> str:
+        """Show each verdict in a notebook, beside the text with its phrases marked."""
+        rows = []
+        for aspect, evidence in self.aspects.items():
+            marked, done = "", 0
+            for phrase in sorted(evidence.phrases + evidence.against, key=lambda each: each.start):
+                tag = "u" if phrase in evidence.against else "mark"
+                marked += html.escape(self.text[done : phrase.start])
+                words = self.text[max(phrase.start, done) : phrase.end]
+                marked += f"<{tag}>{html.escape(words)}</{tag}>"
+                done = max(phrase.end, done)
+            verdict = f"{evidence.polarity} ({evidence.probability:.0%})"
+            rows.append((html.escape(aspect), verdict, marked + html.escape(self.text[done:])))
+        cells = "<tr><th>{}</th><td>{}</td><td style='text-align: left'>{}</td></tr>"
+        rows = rows or [("", "no aspect", html.escape(self.text))]
+        # The classes keep a notebook from reading "$5 or $6" as maths.
+        body = "".join(cells.format(*row) for row in rows)
+        return f"<table class='tex2jax_ignore mathjax_ignore'>{body}</table>"

@@ -16,8 +16,14 @@ from numpy.typing import NDArray
 
 from keras_lfm.data.fingerprints import FINGERPRINT_DTYPE, Fingerprints
 from keras_lfm.errors import ModelError
-from keras_lfm.storage.metadata import Metadata, damaged, read_metadata, write_metadata
-from keras_lfm.storage.replace import replacing
+from keras_lfm.files.atomic import check_writable, writing_folder
+from keras_lfm.storage.metadata import (
+    Metadata,
+    damaged,
+    read_document,
+    read_metadata,
+    write_metadata,
+)
 from keras_lfm.text import Tokenizer
 
 if TYPE_CHECKING:
@@ -89,20 +95,41 @@ class Saved:
             ) from error
 
 
+def check_model_folder(folder: Path) -> dict[str, Any]:
+    """Raise unless a classifier can be saved as `folder`. Return the metadata of the one there."""
+    try:
+        is_taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+        document = read_document(folder) if is_taken else {}
+        check_writable(folder, folder=True)
+    except ModelError:
+        raise ModelError(
+            f"{folder} exists and is not a saved classifier, so it is left alone. "
+            "Choose a new folder, or remove that one yourself."
+        ) from None
+    except OSError as error:
+        raise _cannot_save(folder, error) from error
+    return document
+
+
 def save_folder(trained: Trained, folder: Path) -> None:
+    """Put a classifier in place, or else change nothing. The user's own files there are kept."""
     import keras
 
     from keras_lfm.storage.network import named_weights, save_network
 
-    with replacing(folder) as staged:
-        save_network(trained.model, staged / MODEL_FILE)
-        weights = named_weights(trained.model)
-        del weights[_VECTORS]
-        (staged / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
-        (staged / TOKENIZER_FILE).write_text(trained.tokenizer.to_json(), encoding="utf-8")
-        (staged / FINGERPRINTS_FILE).write_bytes(trained.fingerprints.tobytes())
-        checksums = {name: _checksum((staged / name).read_bytes()) for name in _CHECKED_FILES}
-        write_metadata(staged, trained.metadata, checksums, keras.config.backend())
+    outdated = check_model_folder(folder).get("checksums") or ()
+    weights = named_weights(trained.model)
+    del weights[_VECTORS]
+    try:
+        with writing_folder(folder, outdated=outdated) as draft:
+            save_network(trained.model, draft / MODEL_FILE)
+            (draft / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
+            (draft / TOKENIZER_FILE).write_text(trained.tokenizer.to_json(), encoding="utf-8")
+            (draft / FINGERPRINTS_FILE).write_bytes(trained.fingerprints.tobytes())
+            checksums = {name: _checksum((draft / name).read_bytes()) for name in _CHECKED_FILES}
+            write_metadata(draft, trained.metadata, checksums, keras.config.backend())
+    except OSError as error:
+        raise _cannot_save(folder, error) from error
 
 
 def load_folder(folder: Path) -> Trained:
@@ -135,6 +162,10 @@ def read_folder(folder: Path) -> Saved:
         metadata=metadata,
         fingerprints=np.frombuffer(read(FINGERPRINTS_FILE), FINGERPRINT_DTYPE),
     )
+
+
+def _cannot_save(folder: Path, error: OSError) -> ModelError:
+    return ModelError(f"Cannot save {folder}: {error}. Free some space, or choose another folder.")
 
 
 def _read_vectors(archive: bytes) -> NDArray[np.float32]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from keras_lfm.data.examples import Examples
 from keras_lfm.settings import Settings
 from keras_lfm.text import Vocabulary, load_vocabulary
+from keras_lfm.text.segments import ESSENTIAL_MARKS
 from keras_lfm.text.tokenizer import Ids
 from keras_lfm.training.split import split_examples
 
@@ -51,4 +52,7 @@ def prepare_corpus(examples: Examples, validation: Examples | None, settings: Se
     train, validation = split_examples(
         examples, validation, fraction=settings.validation_fraction, seed=settings.seed
     )
-    return Corpus(train, validation, load_vocabulary(settings.embeddings, train.texts), is_held_out)
+    vocabulary = load_vocabulary(settings.embeddings, train.texts)
+    if settings.segments:
+        vocabulary = vocabulary.with_tokens(ESSENTIAL_MARKS)
+    return Corpus(train, validation, vocabulary, is_held_out)

@@ -48,7 +48,7 @@ def test_both_sides_are_shown_where_a_text_praises_and_criticises(classifier):
     food = classifier.explain([text])[0].aspects["food"]
     assert food.polarity == "positive"
     assert {"tasty", "delicious"} <= {word for each in food.phrases for word in each.text.split()}
-    assert "burnt" in food.against[0].text
+    assert any("burnt" in each.text for each in food.against)
     assert not any("burnt" in each.text for each in food.phrases)
     assert classifier.explain([text[:20]])[0].aspects["food"].against == ()
 
@@ -70,6 +70,12 @@ def test_keras_gives_the_scorers_evidence(classifier, variant):
             assert one.chunk_weights is other.chunk_weights is None
     pooled = [engine.pooled(tokenizer.encode([texts[0], texts[-1]])) for engine in engines]
     np.testing.assert_allclose(*pooled, atol=1e-5)
+
+
+def test_a_notebook_shows_the_text_as_text(classifier):
+    shown = classifier.explain(["our host was rude. <img src=x>"])[0]._repr_html_()
+    assert "rude</mark>" in shown
+    assert "<img" not in shown
 
 
 def test_no_texts(classifier):

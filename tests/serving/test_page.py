@@ -81,8 +81,8 @@ def test_evidence_is_marked_after_emoji_and_markup(visit, classifier_client, cla
     assert page.locator("img").count() == 0
 
 
-def test_a_long_review_is_cut_to_the_words_around_the_evidence(visit, saved_pooling_classifier):
-    with serving(load_servable(saved_pooling_classifier)) as client:
+def test_a_long_review_is_cut_to_the_words_around_the_evidence(visit, saved_classifier):
+    with serving(load_servable(saved_classifier)) as client:
         page = visit(client)
         analyse(page, "we came on friday " * 200 + "our waiter was rude " + "W" * 50)
         expect(page.locator("mark", has_text="rude")).to_be_visible()

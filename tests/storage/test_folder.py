@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import keras_lfm
 from keras_lfm import ModelError
 from keras_lfm.storage import network
+from keras_lfm.storage.folder import read_folder
 
 FILES = [
     "fingerprints.bin",
@@ -54,14 +55,15 @@ def test_the_plain_weights_are_the_models_under_stable_names(classifier, folder,
     keras_lfm.load(folder).save(tmp_path / "again")
     stored = safetensors.numpy.load_file(tmp_path / "again" / "weights.safetensors")
     assert set(stored) == {
-        "embedding.embeddings",
+        "segments.roles",
         *(f"ngrams.{name}_{size}" for name in ("kernel", "bias") for size in (3, 4, 5)),
         "block_0_chunk.selection",
         "block_0_merge.kernel",
         *(f"head.{weight.name}" for weight in classifier.model.get_layer("head").weights),
     }
+    read = read_folder(tmp_path / "again").weights
     for name, array in network.named_weights(classifier.model).items():
-        assert_array_equal(stored[name], array)
+        assert_array_equal(read[name], array)
 
 
 @pytest.mark.parametrize("damage", ["missing", "cut", "flipped"])
@@ -81,7 +83,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2, "aspects": None}, "format_version 2, which is newer.*Upgrade"),
+        ({"format_version": 3, "aspects": None}, "format_version 3, which is newer.*Upgrade"),
         ({"format_version": "1"}, "damaged"),
         ({"aspects": "ab"}, "aspects must be a list"),
         ({"aspects": ["food"], "thresholds": [0.5]}, "names 1 aspects and predicts 2"),
@@ -124,9 +126,23 @@ def test_saving_replaces_a_classifier_and_keeps_the_users_files(classifier, fold
 def test_saving_leaves_any_other_folder_or_file_alone(classifier, tmp_path, name):
     (tmp_path / name).write_text('{"format_version": 1}')
     for target in (tmp_path, tmp_path / name, tmp_path / name / "model"):
-        with pytest.raises(ModelError, match=r"left alone|no folder that you may write in"):
+        with pytest.raises(ModelError, match=r"left alone|Cannot save.*Not a directory"):
             classifier.save(target)
     assert contents(tmp_path) == {name: b'{"format_version": 1}'}
+
+
+def test_saving_keeps_a_private_folder_private(classifier, folder):
+    folder.chmod(0o700)
+    classifier.save(folder)
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_saving_into_an_empty_folder_needs_nothing_that_windows_lacks(
+    classifier, tmp_path, monkeypatch
+):
+    monkeypatch.delattr(Path, "is_mount")
+    classifier.save(tmp_path)
+    assert sorted(contents(tmp_path)) == FILES
 
 
 def test_saving_does_not_pull_the_working_directory_away(classifier, tmp_path, monkeypatch):
@@ -148,7 +164,7 @@ def test_a_failed_save_leaves_the_old_classifier(
 
     rename = Path.rename
     if step == "write":
-        monkeypatch.setattr(network, "save_weights", fail)
+        monkeypatch.setattr(network, "save_network", fail)
     else:
         monkeypatch.setattr(
             Path,

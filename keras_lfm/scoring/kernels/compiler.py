@@ -107,9 +107,9 @@ def _environment() -> str:
     processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features()
     return repr(
         [
-            [(path, path.stat().st_mtime, path.read_bytes()) for path in sources],
+            [(path, path.read_bytes()) for path in sources],
             (sys.version, numba.__version__, llvmlite.__version__),
-            (processor[0], processor[1].flatten()),
+            numba.config.CPU_NAME or (processor[0], processor[1].flatten()),
             sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_")),
         ]
     )
