@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from keras_lfm.cli import data_options
 from keras_lfm.cli.score_table import Cell, as_agreement, print_table
-from keras_lfm.data import targets
+from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, listing, logger, quote
 from keras_lfm.metrics.intervals import percent
 from keras_lfm.workflows.compare import Comparison, Difference, compare
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.out:
-        targets.check_target(args.out, [args.data], [".csv", ".xlsx"])
+        check_target(args.out, args.data, suffixes=[".csv", ".xlsx"])
     comparison = compare(args.old, args.new, data_options.read(args.data, args, split="test"))
     if args.out:
         comparison.save_changes(args.out)

@@ -9,7 +9,7 @@ import keras_lfm
 from keras_lfm.checks import check_integer
 from keras_lfm.cli import data_options
 from keras_lfm.cli.score_table import as_agreement, print_table
-from keras_lfm.data import targets
+from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, logger
 from keras_lfm.reports.assessment import DISAGREEMENTS, Assessment, Quality, assess
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_integer("--disagreements", args.disagreements, minimum=0)
-    targets.check_target(args.out, [args.data], [".html"])
+    check_target(args.out, args.data, suffixes=[".html"])
     examples = data_options.read(args.data, args, split="test")
     assessment = assess(keras_lfm.load(args.model), examples, disagreements=args.disagreements)
     # The page gets passed around, so it names no folders.

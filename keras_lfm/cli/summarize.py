@@ -6,13 +6,15 @@ import json
 from pathlib import Path
 
 import keras_lfm
+from keras_lfm.checks import check_choice
 from keras_lfm.cli import data_options
 from keras_lfm.cli.score_table import Cell, print_table
-from keras_lfm.data import Examples, targets
+from keras_lfm.data import Examples
 from keras_lfm.data.dates import DATE_ORDERS
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reviews import PERIODS, read_reviews
 from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, logger
 from keras_lfm.metrics import RATES
 from keras_lfm.reports.summary import FORMATS, TABLE_FORMATS, Finding, Row, Summary, summarize
@@ -61,9 +63,11 @@ def run(args: argparse.Namespace) -> None:
     outputs = args.out or [_DEFAULT_OUT]
     sources = [each for each in (args.file, args.labelled) if each]
     for target in outputs:
-        targets.check_target(target, sources, FORMATS)
+        check_target(target, *sources, suffixes=FORMATS)
     if args.complaints:
-        targets.check_target(args.complaints, sources, TABLE_FORMATS)
+        suffix = Path(args.complaints).suffix.lower()
+        check_choice("The extension of --complaints", suffix, TABLE_FORMATS)
+        check_target(args.complaints, *sources, suffixes=TABLE_FORMATS)
         if Path(args.complaints).resolve() in (Path(each).resolve() for each in outputs):
             raise SettingsError("--complaints and --out name the same file. Give each its own.")
     labelled = None if args.labelled is None else _read_labelled(args)

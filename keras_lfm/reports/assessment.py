@@ -12,9 +12,9 @@ from keras_lfm.classes import CLASSES, NIL, POSITIVE, UNKNOWN
 from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
-from keras_lfm.data.targets import replacing
 from keras_lfm.errors import DataError
 from keras_lfm.evidence import Phrase
+from keras_lfm.files.writing import replacing
 from keras_lfm.metrics import (
     Estimate,
     ReliabilityBin,

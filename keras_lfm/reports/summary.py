@@ -14,9 +14,8 @@ from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data import Examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.reviews import Reviews
-from keras_lfm.data.table import Table
-from keras_lfm.data.targets import check_target, replacing
-from keras_lfm.data.writing import write_table
+from keras_lfm.files.table import Table
+from keras_lfm.files.writing import check_fits, check_target, replacing, write_table
 from keras_lfm.metrics import RATES, Estimate, counted_rates, unusual_complaints
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.reports.checked_sample import CheckedSample
@@ -153,7 +152,7 @@ class Summary:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .html page that needs no other file, or every figure as .csv or .xlsx."""
         target = os.fspath(path)
-        check_target(target, [], FORMATS)
+        check_target(target, suffixes=FORMATS)
         if target.lower().endswith(".html"):
             from keras_lfm.reports.pages import summary_page
 
@@ -169,7 +168,7 @@ class Summary:
                 row += [round(x, 5) for x in astuple(estimate)] if estimate else [None] * 3
             rows.append([*row, figures.checked])
         header = ["aspect", "group", "period", *facts, *rates, "checked"]
-        write_table(_table("the summary", header, rows), target)
+        _write_rows("the summary", header, rows, target)
 
     def complaints(self) -> Iterator[dict[str, Any]]:
         """Give every complaint that the classifier finds, with its review, in the file's order.
@@ -201,9 +200,9 @@ class Summary:
 
     def save_complaints(self, path: str | os.PathLike[str]) -> None:
         """Write `complaints` as a .csv or .xlsx table."""
-        check_target(os.fspath(path), [], TABLE_FORMATS)
+        check_target(os.fspath(path), suffixes=TABLE_FORMATS)
         rows = [list(each.values()) for each in self.complaints()]
-        write_table(_table("the complaints", _COMPLAINT_COLUMNS, rows), os.fspath(path))
+        _write_rows("the complaints", _COMPLAINT_COLUMNS, rows, os.fspath(path))
 
 
 def summarize(
@@ -302,6 +301,8 @@ def _name_period(start: datetime.date, every: str | None) -> str:
     return f"{start:%Y-%m}" if every == "month" else start.isoformat()
 
 
-def _table(name: str, header: Sequence[str], rows: list[list[Any]]) -> Table:
+def _write_rows(name: str, header: Sequence[str], rows: list[list[Any]], target: str) -> None:
     columns = [[row[i] for row in rows] for i in range(len(header))]
-    return Table(name, header, columns, range(2, len(rows) + 2))
+    table = Table(name, header, columns, range(2, len(rows) + 2))
+    check_fits(table, target)
+    write_table(table, target)

@@ -13,9 +13,9 @@ from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.data import Examples, read_examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.data.examples import match_key
-from keras_lfm.data.table import Table
-from keras_lfm.data.writing import write_table
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
+from keras_lfm.files.writing import check_fits, check_target, write_table
 from keras_lfm.messages import counted, listing
 from keras_lfm.metrics import Estimate, bootstrap_difference, decide
 from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1, only_polarity
@@ -111,9 +111,13 @@ class Comparison:
 
     def save_changes(self, path: str | os.PathLike[str]) -> None:
         """Write `changes` as a table, in the format that the extension names."""
+        target = os.fspath(path)
+        check_target(target)
         header, rows = [each.name for each in fields(Change)], list(map(astuple, self.changes))
         columns = [[row[i] for row in rows] for i in range(len(header))]
-        write_table(Table("the changes", header, columns, range(2, len(rows) + 2)), os.fspath(path))
+        table = Table("the changes", header, columns, range(2, len(rows) + 2))
+        check_fits(table, target)
+        write_table(table, target)
 
 
 def compare(

@@ -200,6 +200,7 @@ def test_tables_for_the_terminal_and_for_a_spreadsheet(keywords, capsys):
         ("--out=summary.pdf", "must end in .html, .csv, .xlsx"),
         ("--complaints=reviews.csv", "is the input file"),
         ("--complaints=a.csv --out=a.csv", "name the same file"),
+        ("--complaints=a.html", "--complaints must be one of .csv, .xlsx"),
         ("--every=week", "--every does nothing without --date"),
         ("--labels=1=positive", "--labels does nothing without --labelled"),
         ("--by=shop", "has no column 'shop'"),
