@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from keras_lfm.workflows.compare import Comparison, compare
     from keras_lfm.workflows.distill import Distilled, distill
     from keras_lfm.workflows.distill.plan import Distillation
+    from keras_lfm.workflows.predict_file import predict_file
+    from keras_lfm.workflows.predict_frame import predict_frame
     from keras_lfm.workflows.tune import Tuned, tune
     from keras_lfm.workflows.tune.trials import AspectHyperModel
 
@@ -65,6 +67,8 @@ __all__ = [
     "distill",
     "layers",
     "load",
+    "predict_file",
+    "predict_frame",
     "read_examples",
     "tune",
 ]
@@ -91,6 +95,8 @@ _MODULE_OF = {
     "AspectHyperModel": "workflows.tune.trials",
     "ModelSettings": "settings",
     "Settings": "settings",
+    "predict_frame": "workflows.predict_frame",
+    "predict_file": "workflows.predict_file",
     "Comparison": "workflows.compare",
     "compare": "workflows.compare",
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from keras_lfm.cli import data_options, settings_options, training_options
 from keras_lfm.cli.score_table import print_side_by_side
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.streaming import stream_texts
+from keras_lfm.data.reading import stream_texts
 from keras_lfm.errors import DataError
 from keras_lfm.settings import Settings, read_settings_file
 from keras_lfm.workflows.distill import distill

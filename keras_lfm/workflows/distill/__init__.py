@@ -17,7 +17,7 @@ from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.streaming import stream_texts
+from keras_lfm.data.reading import stream_texts
 from keras_lfm.errors import SettingsError
 from keras_lfm.extras import require
 from keras_lfm.messages import listing, logger
