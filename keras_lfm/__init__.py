@@ -28,16 +28,22 @@ if TYPE_CHECKING:
     from keras_lfm.models import build_model, chunk_weights_model
     from keras_lfm.search import SearchPlan, SearchSpace
     from keras_lfm.settings import ModelSettings, Settings
+    from keras_lfm.workflows.aspect_file import DraftAspect
     from keras_lfm.workflows.compare import Comparison, compare
+    from keras_lfm.workflows.discover import discover
     from keras_lfm.workflows.distill import Distilled, distill
     from keras_lfm.workflows.distill.plan import Distillation
+    from keras_lfm.workflows.label import Labelled, label
+    from keras_lfm.workflows.llm import LLM, LLMError
     from keras_lfm.workflows.predict_file import predict_file
     from keras_lfm.workflows.predict_frame import predict_frame
+    from keras_lfm.workflows.suggest import suggest_file
     from keras_lfm.workflows.tune import Tuned, tune
     from keras_lfm.workflows.tune.trials import AspectHyperModel
 
 __all__ = [
     "CLASSES",
+    "LLM",
     "AspectClassifier",
     "AspectF1",
     "AspectHyperModel",
@@ -46,10 +52,13 @@ __all__ = [
     "Distillation",
     "Distilled",
     "DownloadError",
+    "DraftAspect",
     "Error",
     "Evidence",
     "Examples",
     "Explanation",
+    "LLMError",
+    "Labelled",
     "MissingExtraError",
     "ModelError",
     "ModelSettings",
@@ -64,12 +73,15 @@ __all__ = [
     "build_model",
     "chunk_weights_model",
     "compare",
+    "discover",
     "distill",
+    "label",
     "layers",
     "load",
     "predict_file",
     "predict_frame",
     "read_examples",
+    "suggest_file",
     "tune",
 ]
 
@@ -95,6 +107,13 @@ _MODULE_OF = {
     "AspectHyperModel": "workflows.tune.trials",
     "ModelSettings": "settings",
     "Settings": "settings",
+    "suggest_file": "workflows.suggest",
+    "LLMError": "workflows.llm",
+    "LLM": "workflows.llm",
+    "Labelled": "workflows.label",
+    "label": "workflows.label",
+    "DraftAspect": "workflows.aspect_file",
+    "discover": "workflows.discover",
     "predict_frame": "workflows.predict_frame",
     "predict_file": "workflows.predict_file",
     "Comparison": "workflows.compare",

@@ -12,7 +12,6 @@ from keras_lfm.cli.score_table import print_side_by_side
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import stream_texts
 from keras_lfm.errors import DataError
-from keras_lfm.settings import Settings, read_settings_file
 from keras_lfm.workflows.distill import distill
 from keras_lfm.workflows.distill.plan import PRECISIONS, Distillation
 
@@ -38,8 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    changes = read_settings_file(args.settings) if args.settings else {}
-    changes |= {f.name: v for f in fields(Settings) if (v := getattr(args, f.name)) is not None}
+    changes = settings_options.given(args)
     flags = {field.name: getattr(args, field.name) for field in fields(Distillation)}
     plan = Distillation(**{name: value for name, value in flags.items() if value is not None})
     examples, validation = training_options.read(args)

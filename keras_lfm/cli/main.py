@@ -8,10 +8,12 @@ from collections.abc import Sequence
 
 from keras_lfm.cli import (
     compare,
+    discover,
     distill,
     evaluate,
     export,
     inspect,
+    label,
     predict,
     report,
     serve,
@@ -27,6 +29,8 @@ from keras_lfm.errors import Error
 from keras_lfm.version import __version__
 
 COMMANDS = {
+    "discover": discover,
+    "label": label,
     "inspect": inspect,
     "train": train,
     "tune": tune,
@@ -58,7 +62,7 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.add_arguments(command)
-        if module is not inspect:
+        if module not in (inspect, label):
             add_backend_argument(command)
         command.set_defaults(run=module.run)
     return parser

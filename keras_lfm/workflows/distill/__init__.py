@@ -23,8 +23,7 @@ from keras_lfm.extras import require
 from keras_lfm.messages import listing, logger
 from keras_lfm.metrics import Scores
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import save_folder
-from keras_lfm.storage.replace import check_target
+from keras_lfm.storage.folder import check_model_folder, save_folder
 from keras_lfm.text.inputs import as_texts, check_column
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.meter import Meter
@@ -95,7 +94,7 @@ def distill(
     target = Path(out or "model").expanduser()
     cache = Path(cache or f"{target.resolve()}.distill").expanduser()
     if out is not None:
-        check_target(target)
+        check_model_folder(target)
         if cache.resolve().is_relative_to(target.resolve()):
             raise SettingsError("The cache must lie outside the model's folder, which is replaced.")
     corpus = read_corpus(data, validation, settings)

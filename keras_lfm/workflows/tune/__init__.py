@@ -9,8 +9,7 @@ from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.extras import require
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import save_folder
-from keras_lfm.storage.replace import check_target
+from keras_lfm.storage.folder import check_model_folder, save_folder
 from keras_lfm.workflows.arguments import read_corpus, take_options
 from keras_lfm.workflows.tune.plan import SearchPlan, SearchSpace, is_worker
 
@@ -64,7 +63,7 @@ def tune(
     space.chunks_by_kernels(base)
     folder = Path(out).expanduser()
     if not is_worker():
-        check_target(folder)
+        check_model_folder(folder)
         if plan.method == "bayesian":
             require("sklearn", extra="bayesian")
     corpus = read_corpus(data, validation, base)
