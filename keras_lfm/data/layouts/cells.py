@@ -88,6 +88,8 @@ def read_entries(cell: Any) -> list[Entry]:
     if not isinstance(cell, list | tuple | dict):
         text = cell_text(cell).strip()
         if not text.startswith(("[", "{", "(")) or (cell := _literal(text)) is None:
+            if re.match(r'\[?\s*\{\s*"', text):
+                raise UnreadableCellError(f"this row's {quote(text)} is not valid JSON")
             text = text[1:-1] if text[:1] + text[-1:] in ("[]", "{}", "()") else text
             text = text.translate(_TO_ASCII).rstrip(",;| ")
             parts = re.split("[;|\n]" if re.search("[;|\n]", text) else ",", text) if text else []

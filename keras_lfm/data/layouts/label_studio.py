@@ -1,17 +1,17 @@
 """Label Studio's exports. Its full JSON is flattened to a row an annotation, as its CSV is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from keras_lfm.data.layouts import cells
+from keras_lfm.data.names import name_words
 from keras_lfm.data.texts import find_text_column
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, logger
 
 _ANNOTATION_ID = "annotation_id"
-_MEASUREMENTS = ("lead_time", "agreement")
 
 
 def flatten(table: Table, text_name: str | None) -> Table:
@@ -21,7 +21,7 @@ def flatten(table: Table, text_name: str | None) -> Table:
     if not all(isinstance(cell, dict) for cell in data) or not any(map(_has_results, annotations)):
         return table
     keys = dict.fromkeys(key for task in data for key in task)
-    inputs = {key: [task.get(key) for task in data] for key in keys}
+    inputs: dict[str, Sequence[Any]] = {key: [task.get(key) for task in data] for key in keys}
     inputs |= {name: column for name, column in fields.items() if name.startswith("data.")}
     tasks = replace(table, header=[*inputs], columns=[*inputs.values()])
     text = find_text_column(tasks, text_name)
@@ -47,16 +47,14 @@ def flatten(table: Table, text_name: str | None) -> Table:
 
 def own_columns(table: Table) -> set[int]:
     """The columns in which Label Studio measures the work, which are never aspects."""
-    if not is_export(table):
-        return set()
-    return {i for i, name in enumerate(table.header) if name in _MEASUREMENTS}
+    return set(_named(table, "lead_time", "agreement") if is_export(table) else ())
 
 
 def unannotated_rows(table: Table) -> list[bool] | None:
     """Whether each row is a task that nobody has annotated, if the table is such an export."""
     if not is_export(table):
         return None
-    missing = [not cell.strip() for cell in table.strings(table.find(_ANNOTATION_ID))]
+    missing = [not cell.strip() for cell in table.strings(_named(table, _ANNOTATION_ID)[0])]
     if any(missing):
         logger.warning(
             "%s has %s without an annotation, whose labels count as unknown.",
@@ -67,7 +65,11 @@ def unannotated_rows(table: Table) -> list[bool] | None:
 
 def is_export(table: Table) -> bool:
     """Whether a table is Label Studio's JSON-MIN, CSV or TSV, or its JSON once flattened."""
-    return _ANNOTATION_ID in table.header and "annotator" in table.header
+    return bool(_named(table, _ANNOTATION_ID) and _named(table, "annotator"))
+
+
+def _named(table: Table, *keys: str) -> list[int]:
+    return [i for i, name in enumerate(table.header) if "_".join(name_words(name)) in keys]
 
 
 def _has_results(cell: Any) -> bool:

@@ -23,6 +23,7 @@ from keras_lfm.messages import listing, quote
 
 _NO_ASPECT = frozenset({"", "-", "none", "null", "nan", "na", "n/a"})
 _LIST = re.compile("[,;|\n[]")
+_WORD = re.compile(r"""[^][,;|'" ]+""")
 _CELLS_JUDGED = 100
 
 
@@ -236,7 +237,7 @@ def _holds_polarity_entries(table: Table, column: Column, labels: LabelMap) -> b
 
 
 def _lists_polarities(column: Column, labels: LabelMap) -> bool:
-    lists = (words for value in column.values if len(words := re.findall("[^,;| ]+", value)) > 1)
+    lists = (words for value in column.values if len(words := _WORD.findall(value)) > 1)
     return _is_nested(column) or any(
         all(labels.get(word) is not None or is_code(word) for word in words) for words in lists
     )
