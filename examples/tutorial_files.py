@@ -1,4 +1,4 @@
-"""Write the three files of docs/tutorial.md into the current folder.
+"""Write the four files of docs/tutorial.md into the current folder.
 
 The texts are the packaged sample: model-written and model-labelled. Sites and dates are made up.
 """
@@ -23,14 +23,16 @@ def write_sheet(examples: keras_lfm.Examples, path: Path) -> None:
 
 
 def main() -> None:
-    comments, checked, reviews = paths = [
-        Path(name) for name in ("comments.xlsx", "checked.xlsx", "reviews.csv")
+    comments, labelled, checked, reviews = paths = [
+        Path(name) for name in ("comments.csv", "labelled.xlsx", "checked.xlsx", "reviews.csv")
     ]
     if taken := [path.name for path in paths if path.exists()]:
         raise SystemExit(f"This folder already has {', '.join(taken)}. Run this in an empty one.")
     chance = random.Random(0)
-    unseen = keras_lfm.read_examples("sample:test")
-    write_sheet(keras_lfm.read_examples("sample"), comments)
+    sample, unseen = keras_lfm.read_examples("sample"), keras_lfm.read_examples("sample:test")
+    with comments.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([text] for text in ["comment", *sample.texts])
+    write_sheet(sample, labelled)
     write_sheet(unseen.select(chance.sample(range(len(unseen)), 80)), checked)
     with reviews.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)

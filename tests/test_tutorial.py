@@ -13,13 +13,31 @@ import pytest
 
 import keras_lfm
 from keras_lfm.cli.main import main
+from tests.labelling.chat_server import completion, serve_chat
 
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture
+def language_model(monkeypatch):
+    """A server on loopback that answers with the sample's own labels."""
+    answers = {
+        text: dict(zip(part.aspects, [keras_lfm.CLASSES[label] for label in labels], strict=True))
+        for part in map(keras_lfm.read_examples, ["sample", "sample:test"])
+        for text, labels in zip(part.texts, part.labels, strict=True)
+    }
+    with serve_chat() as server:
+        server.answer = lambda request: completion(answers[request["messages"][-1]["content"]])
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+        yield server
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="the tutorial ends with curl")
-def test_the_tutorial(brief_offline_training):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)
+def test_the_tutorial(brief_offline_training, language_model):
+    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
+    blocks = re.findall(r"```sh\n(.*?)```", page, re.S)
     *steps, serve, curl = map(shlex.split, "".join(blocks).splitlines())
     runpy.run_path(str(ROOT / "examples" / "tutorial_files.py"), run_name="__main__")
     for program, *arguments in steps:
@@ -27,6 +45,9 @@ def test_the_tutorial(brief_offline_training):
         assert main(arguments) == 0, arguments
         if "--out" in arguments:
             assert Path(arguments[arguments.index("--out") + 1]).exists()
+        if arguments[0] == "discover":
+            Path("aspects.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
+    assert len(language_model.requests) == 500 + 80
     assert "Old Town" in Path("summary.html").read_text("utf-8")
     assert keras_lfm.load("model").has_seen(keras_lfm.read_examples("to-label.xlsx").texts).all()
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from keras_lfm.classes import CLASSES, NIL
-from keras_lfm.data import writing
 from keras_lfm.data.examples import LABELLED_BY_COLUMN, Examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_labelled
-from keras_lfm.data.table import Table
 from keras_lfm.errors import DataError
+from keras_lfm.files import writing
+from keras_lfm.files.table import Table
 
 UNKNOWN_CELL = "?"
 

@@ -6,12 +6,14 @@ import textwrap
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from keras_lfm.data import targets
+from keras_lfm.data import names
 from keras_lfm.data.examples import LABELLED_BY_COLUMN, match_key
 from keras_lfm.data.labels import check_aspect_names
-from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.errors import DataError
+from keras_lfm.files.source import Text, open_source
+from keras_lfm.files.writing import replacing
 from keras_lfm.messages import quote
 
 MOST_ASPECTS = 250  # OpenAI allows a schema 1,000 enum values, and an aspect takes four.
@@ -49,13 +51,11 @@ def read_aspects(source: str | os.PathLike[str] | Mapping[str, str]) -> dict[str
         return _checked(source, "The mapping")
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"aspects must be a file, or map names to descriptions. Received: {source}")
+    with open_source(source) as opened:
+        text = "".join(Text(opened, ReadOptions()).lines())
     try:
-        document = tomllib.loads(Path(source).expanduser().read_text("utf-8-sig"))
-    except OSError as error:
-        raise DataError(
-            f"Cannot read {source}: {error.strerror}. `keras-lfm discover` drafts such a file."
-        ) from None
-    except ValueError as error:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
         raise DataError(f"{source} is not a TOML file of aspects: {error}. {_FORM}") from None
     if stray := document.keys() - {"aspects"}:
         raise DataError(f"{source} has {quote(min(stray))} outside [aspects]. {_FORM}")
@@ -69,27 +69,22 @@ def _checked(aspects: object, source: str) -> dict[str, str]:
         raise DataError(
             f"{source} has {len(aspects):,} aspects, and the limit is {MOST_ASPECTS}. Merge some."
         )
-    taken = {"", LABELLED_BY_COLUMN}
+    taken = {"", "text", LABELLED_BY_COLUMN}
     for name, description in aspects.items():
         if not isinstance(name, str) or not isinstance(description, str):
             raise DataError(f"{source} gives {quote(str(name))} no text as description. {_FORM}")
-        if match_key(name) in taken:
+        if (
+            match_key(name) in taken
+            or names.is_overall_name(name)
+            or names.is_prediction_name(name)
+        ):
             raise DataError(
-                f"{source} has an aspect {quote(name)}, a name that is blank or taken. Rename it."
+                f"{source} has an aspect {quote(name)}. That name is blank, is used twice, or has "
+                "another meaning in a sheet of labels. Rename it."
             )
         taken.add(match_key(name))
     check_aspect_names(map(one_line, aspects), source)
     return {one_line(name): one_line(description) for name, description in aspects.items()}
-
-
-def check_draft_target(target: str) -> None:
-    """Raise now, before any slow work, if the draft could not be written to `target`."""
-    if target != "-":
-        targets.check_target(target, [], [".toml"])
-        if Path(target).expanduser().exists():
-            raise SettingsError(
-                f"{target} exists, and may hold your edits. Give --out another name."
-            )
 
 
 def write_draft(drafts: Sequence[DraftAspect], target: str) -> None:
@@ -99,8 +94,7 @@ def write_draft(drafts: Sequence[DraftAspect], target: str) -> None:
         lines += ["", f"# {draft.share:.1%} of the texts, such as:"]
         lines += [f"#   {one_line(passage)}" for passage in draft.quotes]
         lines.append(f"{_toml_string(draft.name)} = {_toml_string(draft.description)}")
-    check_draft_target(target)
-    with targets.standard_output() if target == "-" else targets.replacing(target) as file:
+    with replacing(target, overwrite=False) as file:
         file.write("".join(f"{line}\n" for line in lines).encode())
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.streaming import open_texts
-from keras_lfm.data.table import Table
+from keras_lfm.data.reading import open_texts
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, logger
 from keras_lfm.text.inputs import as_texts, check_column
 

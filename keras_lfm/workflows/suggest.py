@@ -4,11 +4,11 @@ import os
 from dataclasses import replace
 
 import keras_lfm
-from keras_lfm.data import writing
 from keras_lfm.data.label_sheet import label_sheet, write_label_sheet
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_unlabelled
 from keras_lfm.errors import DataError
+from keras_lfm.files import writing
 from keras_lfm.messages import counted, logger
 
 

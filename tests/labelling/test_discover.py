@@ -71,7 +71,7 @@ def test_the_command_keeps_a_file_that_exists(server, capsys):
     assert main(["discover", "in.txt", "-n", "2"]) == 0
     assert len(read_aspects("aspects.toml")) == len(capsys.readouterr().out.splitlines()) == 2
     assert main(["discover", "in.txt"]) == 2
-    assert "may hold your edits" in capsys.readouterr().err
+    assert "aspects.toml exists" in capsys.readouterr().err
     assert len(read_aspects("aspects.toml")) == 2
 
 

@@ -45,9 +45,9 @@ def test_the_sheet_reads_back_as_model_labelled(run, extension):
 @pytest.mark.parametrize(
     "names",
     [
-        ("text", "row"),
+        ("comment", "row"),
         ("content", "overall"),
-        ("category", "sentiment"),
+        ("category", "topic"),
         ("rating", "notes"),
         ('the "app"', "价格"),
     ],
@@ -186,11 +186,13 @@ def test_the_file_of_aspects_as_editors_save_it(tmp_path, encoding):
         ('[aspects]\ncustomer service = "x"', "line 2"),
         ("[aspects]\nfood = “x”", "straight quotes"),
         ('[aspects]\nfood.price = "x"', "no text as description"),
-        ('[aspects]\nfood = "x"\nFood = "y"', "blank or taken"),
+        ('[aspects]\nfood = "x"\nFood = "y"', "used twice"),
+        ('[aspects]\nText = "x"', "another meaning"),
+        ('[aspects]\n"overall sentiment" = "x"', "another meaning"),
         ('[aspects]\nnegative = "x"', "a polarity"),
         ("[aspects]\n" + "".join(f'a{i} = ""\n' for i in range(251)), "the limit is 250"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_faulty_file_of_aspects(tmp_path, text, message):
     (tmp_path / "a.toml").write_text(text, encoding="utf-8")

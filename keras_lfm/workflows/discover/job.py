@@ -13,8 +13,9 @@ from keras_lfm.checks import check_integer
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
+from keras_lfm.files.writing import STANDARD_OUTPUT, check_target
 from keras_lfm.messages import counted, listing, logger
-from keras_lfm.workflows.aspect_file import DraftAspect, check_draft_target, one_line, write_draft
+from keras_lfm.workflows.aspect_file import DraftAspect, one_line, write_draft
 from keras_lfm.workflows.llm import LLM, Chat, estimate_tokens, object_schema
 from keras_lfm.workflows.sampling import Texts, draw_sample
 
@@ -73,8 +74,8 @@ def discover(
     check_integer("n", n)
     check_integer("seed", seed, minimum=0)
     llm = LLM(llm) if isinstance(llm, str) else llm
-    if out is not None:
-        check_draft_target(os.fspath(out))
+    if out is not None and out != STANDARD_OUTPUT:
+        check_target(os.fspath(out), suffixes=[".toml"], overwrite=False)
     classifier = keras_lfm.load(model) if isinstance(model, str | os.PathLike) else model
 
     sample = draw_sample(texts, _SAMPLE_SIZE, seed, options)

@@ -4,14 +4,15 @@ import contextlib
 import hashlib
 import json
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from keras_lfm.errors import SettingsError
-from keras_lfm.files.atomic import take_lock
+from keras_lfm.files.atomic import check_writable, take_lock
+from keras_lfm.files.writing import reporting_faults
 from keras_lfm.messages import counted, logger, quote
 from keras_lfm.workflows.label.prompt import Prompt
 from keras_lfm.workflows.llm import LLM, Chat, LLMError, RejectedError, Reply, UnavailableError
@@ -37,7 +38,9 @@ class AnswerLog:
         self._writing = threading.Lock()
 
     def read(self) -> None:
-        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
+        with reporting_faults(str(self.path)):
+            lines = self.path.read_bytes().splitlines() if self.path.exists() else []
+        for line in lines:
             # A kill can leave half a line.
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 record = json.loads(line)
@@ -48,15 +51,14 @@ class AnswerLog:
                 else:
                     self.outdated.add(record["text"])
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> contextlib.AbstractContextManager[object]:
         """Keep out a second run, which would pay for the same answers."""
-        try:
-            lock = take_lock(self.path.with_name(f".{self.path.name}.lock"))
-        except TimeoutError:
-            raise SettingsError(f"Another run is using {self.path}. Wait for its end.") from None
-        with lock:
-            yield
+        with reporting_faults(str(self.path)):
+            check_writable(self.path)
+            try:
+                return take_lock(self.path.with_name(f".{self.path.name}.lock"))
+            except TimeoutError:
+                raise SettingsError(f"Another run is using {self.path}. Let it end.") from None
 
     def get(self, text: str) -> Reply | None:
         return self.replies.get(digest(text))
@@ -74,7 +76,7 @@ class AnswerLog:
 
     def _append(self, record: dict[str, Any]) -> None:
         # The line break comes first, to set the record apart from any half line before it.
-        with self._writing, self.path.open("a", encoding="ascii") as file:
+        with self._writing, reporting_faults(str(self.path)), self.path.open("a") as file:
             file.write(("\n" if file.tell() else "") + json.dumps(record))
 
 

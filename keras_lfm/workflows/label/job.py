@@ -11,13 +11,14 @@ import numpy as np
 
 from keras_lfm.checks import check_integer
 from keras_lfm.classes import CLASSES, UNKNOWN
-from keras_lfm.data import Examples, writing
+from keras_lfm.data import Examples
 from keras_lfm.data.examples import Labels, match_key
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.label_sheet import UNKNOWN_CELL, label_sheet, write_label_sheet
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.table import Table
 from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.files import writing
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, listing, logger
 from keras_lfm.metrics import Scores, score
 from keras_lfm.workflows.arguments import as_examples
@@ -92,8 +93,10 @@ def label(
     if llm is None and (examples is not None or check is not None):
         raise SettingsError("--examples and --check are for a language model. Name it with --llm.")
     descriptions = read_aspects(aspects)
-    source = os.fspath(texts) if isinstance(texts, str | os.PathLike) else ""
-    writing.check_target(out, source, overwrite=llm is not None or dry_run)
+    sources = [
+        os.fspath(each) for each in (texts, examples, check) if isinstance(each, str | os.PathLike)
+    ]
+    writing.check_target(out, *sources, overwrite=llm is not None or dry_run)
 
     shown = _read_labels(examples, "train", tuple(descriptions))
     if examples is not None and not (shown := choose_examples(shown)):
@@ -115,13 +118,7 @@ def label(
     prompt = Prompt(descriptions, shown)
     log = AnswerLog(Path(out).expanduser().with_name(ANSWERS_FILE), llm.model, prompt)
     run = _Run(llm, prompt, log, sample, truth)
-    try:
-        return run.preview() if dry_run else run.complete(out)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot keep the answers in {log.path}: {error.strerror or error}. "
-            "Give --out a path in a folder that has room."
-        ) from None
+    return run.preview() if dry_run else run.complete(out)
 
 
 def _label_by_people(sample: Table, aspects: tuple[str, ...], out: str, dry_run: bool) -> Labelled:
@@ -196,7 +193,7 @@ class _Run:
     def _may_replace(self, out: str) -> bool:
         """Whether `out` is an untouched sheet of an earlier run. Any other file is an error."""
         is_ours = self.log.is_untouched(Path(out).expanduser())
-        writing.check_target(out, "", overwrite=is_ours)
+        writing.check_target(out, overwrite=is_ours)
         return is_ours
 
     def _announce(self, verb: str) -> list[str]:
