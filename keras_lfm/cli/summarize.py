@@ -148,8 +148,11 @@ def _print_tables(summary: Summary) -> None:
         print_table(
             ["aspect", "complaints", "with", "without", "lower by"],
             [
-                [each.aspect, each.complaints]
-                + [f"{stars:.2f}" for stars in (each.mean_with, each.mean_without, each.drop)]
+                [
+                    each.aspect,
+                    each.complaints,
+                    *map("{:.2f}".format, (each.mean_with, each.mean_without, each.drop)),
+                ]
                 for each in summary.rating_drops
             ],
         )

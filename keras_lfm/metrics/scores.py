@@ -152,8 +152,8 @@ def bootstrap_difference(gold: Labels, old: Labels, new: Labels, seed: int = 0) 
     """Estimate the micro-F1 of `new` less that of `old`, with both scored on the same draws."""
 
     def difference(pairs: Counts | Floats) -> Floats:
-        before, after = (_precision_recall_f1(each)[..., 2] for each in np.split(pairs, 2, -1))
-        return np.nan_to_num(after) - np.nan_to_num(before)
+        before, after = _precision_recall_f1(pairs[..., :3]), _precision_recall_f1(pairs[..., 3:])
+        return np.nan_to_num(after[..., 2]) - np.nan_to_num(before[..., 2])
 
     pairs = np.hstack([_pairs_of_texts(gold, old), _pairs_of_texts(gold, new)])
     totals, draws = _resample(pairs, _SINGLE_CHANGES, seed)

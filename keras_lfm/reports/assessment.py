@@ -13,7 +13,6 @@ from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.errors import DataError
-from keras_lfm.evidence import Phrase
 from keras_lfm.files.writing import replacing
 from keras_lfm.metrics import (
     Estimate,
@@ -26,6 +25,7 @@ from keras_lfm.metrics import (
 )
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1, only_polarity
+from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.training.split import align
 
 DISAGREEMENTS = 10
@@ -148,15 +148,13 @@ def assess(
     if (gold[:, :known_aspects] == UNKNOWN).all():
         raise DataError("No text has a known label for the model's aspects. Label some first.")
     probabilities = classifier.predict_proba(examples.texts)
-    verdicts = decide(
-        probabilities, classifier.thresholds, getattr(classifier, "complaint_thresholds", None)
-    )
+    verdicts = decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
     predicted = np.pad(verdicts, [(0, 0), (0, gold.shape[1] - known_aspects)])
 
     warnings = [agreement_warning(labelled_by)] if labelled_by else []
     seen = classifier.has_seen(examples.texts)
     seen_share: float | None = float(seen.mean())
-    if not getattr(classifier, "knows_what_it_saw", True):
+    if not classifier.knows_what_it_saw:
         seen_share = None
         warnings.append(
             "The model was trained further in Keras, so this report cannot know what it has seen. "

@@ -43,7 +43,7 @@ class CheckedSample:
         verdicts = decide(
             classifier.predict_proba(examples.texts),
             classifier.thresholds,
-            getattr(classifier, "complaint_thresholds", None),
+            classifier.complaint_thresholds,
         )
         rows = _locate(fingerprint(examples.texts), file)
         texts, aspects = np.nonzero((gold != UNKNOWN) & (rows >= 0)[:, None])
@@ -131,7 +131,7 @@ def _usable(classifier: AspectClassifier, examples: Examples) -> tuple[Examples,
             f"The sample was labelled by {listing(labelled_by)}. The rates are corrected towards "
             "agreement with that model, and the intervals do not cover its errors."
         )
-    if not getattr(classifier, "knows_what_it_saw", True):
+    if not classifier.knows_what_it_saw:
         warnings.append(
             "The model was trained further in Keras, so this summary cannot know what it has seen. "
             "If it saw the labelled texts, the correction hides its errors."

@@ -14,9 +14,9 @@ from keras_lfm.classes import CLASSES, NEGATIVE, NIL
 from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data.fingerprints import Fingerprints
 from keras_lfm.data.reviews import Reviews
-from keras_lfm.evidence import Phrase
 from keras_lfm.metrics import decide
 from keras_lfm.metrics.intervals import Counts
+from keras_lfm.scoring.explanations import Phrase
 
 FEWEST_RATINGS = 20
 _CHUNK = 4096
@@ -42,11 +42,7 @@ class Mentions:
             starts, "Predicting", console=console, transient=True, disable=is_hidden
         ):
             probabilities = classifier.predict_proba(texts[start : start + _CHUNK])
-            verdicts = decide(
-                probabilities,
-                classifier.thresholds,
-                getattr(classifier, "complaint_thresholds", None),
-            )
+            verdicts = decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
             rows, aspects = np.nonzero(verdicts != NIL)
             found = verdicts[rows, aspects]
             chunks.append((start + rows, aspects, found, probabilities[rows, aspects, found]))
@@ -90,7 +86,8 @@ class Quoter:
         """Draw among confident verdicts on texts of a readable length, where there are enough."""
         drawn = self.draw(mentions, len(mentions.rows))
         is_awkward = [len(self._reviews.texts[row]) not in _READABLE_LENGTHS for row in drawn.rows]
-        return drawn.select(np.lexsort((is_awkward, drawn.probabilities < _CONFIDENT))[:most])
+        keys = np.array([is_awkward, drawn.probabilities < _CONFIDENT])
+        return drawn.select(np.lexsort(keys)[:most])
 
     def quote(self, mentions: Mentions) -> list[Quote]:
         reviews, quotes = self._reviews, []

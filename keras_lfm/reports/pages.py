@@ -11,13 +11,13 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.evidence import Phrase
 from keras_lfm.metrics.intervals import percent
 from keras_lfm.reports.assessment import RULES, Assessment
 from keras_lfm.reports.mentions import FEWEST_RATINGS
 from keras_lfm.reports.plots import Line, calibration_plot, trend_plot
 from keras_lfm.reports.slices import Slice
 from keras_lfm.reports.summary import Figures, Summary
+from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.version import __version__
 
 # Further aspects and findings are folded away.

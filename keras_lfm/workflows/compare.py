@@ -164,9 +164,7 @@ def compare(
     if strangers := _only_in(examples.aspects, shared):
         warnings.append(f"Left out the aspects that a model lacks: {listing(strangers)}.")
     models = {"old": before, "new": after}
-    forgetful = [
-        name for name, each in models.items() if not getattr(each, "knows_what_it_saw", True)
-    ]
+    forgetful = [name for name, each in models.items() if not each.knows_what_it_saw]
     warnings += [
         f"The {name} model was trained further in Keras, so we cannot know what it has seen. If it "
         "saw these texts, its scores flatter it. `train --from` keeps a record."
@@ -214,7 +212,7 @@ def _verdicts(classifier: AspectClassifier, examples: Examples) -> Labels:
     verdicts = decide(
         classifier.predict_proba(examples.texts),
         classifier.thresholds,
-        getattr(classifier, "complaint_thresholds", None),
+        classifier.complaint_thresholds,
     )
     return (
         Examples(examples.texts, classifier.aspects, verdicts).with_aspects(examples.aspects).labels

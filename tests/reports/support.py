@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from keras_lfm import Evidence, Explanation, Phrase
 from keras_lfm.classes import CLASSES
-from keras_lfm.evidence import Evidence, Explanation, Phrase
 
 KEYWORDS = {"tasty": (0, 1), "bland": (0, 2), "kind": (1, 1), "rude": (1, 2)}
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from keras_lfm import Phrase
 from keras_lfm.cli.main import main
-from keras_lfm.evidence import Phrase
 from keras_lfm.metrics import Estimate
 from keras_lfm.reports.assessment import Verdict, judge
 from keras_lfm.reports.pages import excerpt
