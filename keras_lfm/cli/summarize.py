@@ -1,7 +1,6 @@
 """Say how often reviews mention, praise and complain of each aspect, by group and period."""
 
 import argparse
-import dataclasses
 import json
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from keras_lfm.cli import data_options
 from keras_lfm.cli.score_table import Cell, print_table
 from keras_lfm.data import Examples
 from keras_lfm.data.dates import DATE_ORDERS
-from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reviews import PERIODS, read_reviews
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.writing import check_target
@@ -23,12 +21,13 @@ _DEFAULT_OUT = "summary.html"
 _MOST_PRINTED_ROWS, _MOST_PRINTED_FINDINGS = 200, 10
 # The reading flags that can differ between FILE and --labelled.
 _PER_FILE = ("text_column", "sheet", "encoding")
+_FOR_LABELS = (
+    *("labels", "aspects", "partly_labelled"),
+    *("aspect_column", "polarity_column", "opinions_column"),
+)
 _NEEDS = {
     "date": ("every", "date_order"),
-    "labelled": (
-        *(f"labelled_{name}" for name in _PER_FILE),
-        *(field.name for field in dataclasses.fields(ReadOptions) if field.name not in _PER_FILE),
-    ),
+    "labelled": (*(f"labelled_{name}" for name in _PER_FILE), *_FOR_LABELS),
 }
 
 
@@ -106,10 +105,9 @@ def _refuse_idle_flags(args: argparse.Namespace) -> None:
 def _read_labelled(args: argparse.Namespace) -> Examples:
     own = {name: getattr(args, f"labelled_{name}") for name in _PER_FILE}
     own["text_column"] = own["text_column"] or args.text_column
+    own |= {name: getattr(args, name) for name in _FOR_LABELS}
     try:
-        return data_options.read(
-            args.labelled, argparse.Namespace(**vars(args) | own), split="test"
-        )
+        return data_options.read(args.labelled, argparse.Namespace(**own), split="test")
     except DataError as error:
         raise DataError(
             f"--labelled: {error} The sample's own text column, sheet and encoding are set by "
