@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # The TensorFlow run takes longest, so it is cut in two: these folders, and all the rest.
-FIRST_HALF := $(wildcard $(addprefix tests/,export serving tune distill))
+FIRST_HALF := $(wildcard $(addprefix tests/,distill export serving tune workflows))
 # Two runs share two cores, where threads of their own would only wait for each other.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
 

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from keras_lfm import layers
     from keras_lfm.classifier import AspectClassifier, load
     from keras_lfm.data import Examples, read_examples
-    from keras_lfm.evidence import Evidence, Explanation, Phrase
-    from keras_lfm.layers.aspect_f1 import AspectF1
+    from keras_lfm.layers import AspectF1
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
+    from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
     from keras_lfm.search import SearchPlan, SearchSpace
     from keras_lfm.settings import ModelSettings, Settings
     from keras_lfm.workflows.aspect_file import DraftAspect
@@ -93,10 +93,10 @@ _MODULE_OF = {
     "Distillation": "workflows.distill.plan",
     "Examples": "data",
     "read_examples": "data",
-    "Evidence": "evidence",
-    "Explanation": "evidence",
-    "Phrase": "evidence",
-    "AspectF1": "layers.aspect_f1",
+    "Evidence": "scoring.explanations",
+    "Explanation": "scoring.explanations",
+    "Phrase": "scoring.explanations",
+    "AspectF1": "layers",
     "Scores": "metrics",
     "build_model": "models",
     "chunk_weights_model": "models",
@@ -135,4 +135,4 @@ def __dir__() -> list[str]:
 
 # Where Keras is loaded anyway, register the layers, so that it can open our `.keras` files.
 if sys.modules.get("keras") is not None:
-    importlib.import_module("keras_lfm.layers.aspect_f1")
+    importlib.import_module("keras_lfm.layers")

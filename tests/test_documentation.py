@@ -40,12 +40,20 @@ def test_example_scripts(script, expected, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/training.md", "docs/method.md", "docs/evidence.md", "docs/tuning.md"],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("training", "method", "evidence", "tuning", "pandas")),
+    ],
 )
 def test_python_in_the_manual(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
+
+
+def test_the_api_reference_is_what_make_docs_writes():
+    script = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run `make docs`."
 
 
 def test_the_manual_lists_every_setting_with_its_default():
