@@ -36,7 +36,7 @@ class Contestant:
     name: str
     kind: str
     path: Path
-    aspects: Sequence[str] = ()
+    aspects: tuple[str, ...] = ()
     thresholds: Sequence[float] = ()
     checkout: Path = Path(keras_lfm.__file__).parents[1]
 

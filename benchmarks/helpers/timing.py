@@ -58,7 +58,8 @@ def rates(teams: Sequence[Sequence[Worker]], repeats: int) -> list[tuple[float, 
 def start_seconds(contestant: Contestant, repeats: int, program: str = FIRST_ANSWER) -> float:
     """Time `program` from the start of Python, once a first run has filled every cache."""
     # Python's own shutdown is no part of a start, and is slow after TensorFlow.
-    command = [sys.executable, "-P", "-c", f"{program}; import os; os._exit(0)", contestant.path]
+    program += "; import os; os._exit(0)"
+    command = [sys.executable, "-P", "-c", program, str(contestant.path)]
     environment = {**os.environ, **_environment(contestant.checkout, threads=2)}
     return _median_seconds(
         lambda _: subprocess.run(command, check=True, env=environment), [""] * repeats

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from keras_lfm.extras import require
-from keras_lfm.loaded import PRECISIONS
+from keras_lfm.runner import PRECISIONS
 from keras_lfm.serving.settings import TOKEN_VARIABLE, ServerSettings
 
 
@@ -67,6 +67,6 @@ def run(args: argparse.Namespace) -> None:
     from keras_lfm.serving.server import serve
 
     token = os.environ.get(TOKEN_VARIABLE)
-    values = vars(args) | {"token": token and token.strip()}  # a secret's file ends in a newline
-    settings = ServerSettings(**{each.name: values[each.name] for each in fields(ServerSettings)})
-    serve(Path(args.model).expanduser(), settings)
+    args.token = token and token.strip()  # a secret's file ends in a newline
+    values = {each.name: getattr(args, each.name) for each in fields(ServerSettings)}
+    serve(Path(args.model).expanduser(), ServerSettings(**values))

@@ -48,8 +48,7 @@ def write(trained: Trained, folder: Path) -> None:
     aspects = {
         "aspects": metadata.aspects,
         "thresholds": metadata.thresholds,
-        "complaint_thresholds": getattr(metadata, "complaint_thresholds", None)
-        or [0.0] * len(metadata.aspects),
+        "complaint_thresholds": metadata.complaint_thresholds or [0.0] * len(metadata.aspects),
         "classes": CLASSES,
     }
     (folder / ASPECTS_FILE).write_text(json.dumps(aspects, indent=2) + "\n", encoding="utf-8")

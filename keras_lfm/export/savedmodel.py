@@ -74,9 +74,7 @@ def verify(trained: Trained, folder: Path) -> None:
     for answer in answers:
         probabilities = answer["probabilities"].numpy()
         check.check_probabilities(probabilities, expected)
-        classes = decide(
-            probabilities, metadata.thresholds, getattr(metadata, "complaint_thresholds", None)
-        )
+        classes = decide(probabilities, metadata.thresholds, metadata.complaint_thresholds)
         labels = np.array(CLASSES, bytes)[classes]
         check.check_equal("labels", answer["labels"].numpy(), labels)
         check.check_equal("aspects", answer["aspects"].numpy(), np.array(aspects, object))
@@ -86,7 +84,7 @@ def _outputs(probabilities: tf.Tensor, metadata: Metadata) -> Outputs:
     """Name the outputs, with labels by the rule of `metrics.decide`."""
     mentioned = 1 - probabilities[..., NIL] >= tf.constant(metadata.thresholds, tf.float32)
     polarity = POSITIVE + tf.argmax(probabilities[..., POSITIVE:], axis=-1, output_type=tf.int32)
-    if for_complaints := getattr(metadata, "complaint_thresholds", None):
+    if for_complaints := metadata.complaint_thresholds:
         is_sure = probabilities[..., NEGATIVE] >= tf.constant(for_complaints, tf.float32)
         mentioned &= tf.not_equal(polarity, NEGATIVE) | is_sure
     return {

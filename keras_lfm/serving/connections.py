@@ -117,7 +117,8 @@ class _Connection(H11Protocol):
         for other in self.connections:
             if isinstance(other, _Connection) and other._waits_for_client:
                 (idle if other.timeout_keep_alive_task else unfinished).append(other)
-        quietest = min(max(idle, unfinished, key=len), key=lambda other: other._last_heard)
+        candidates = idle if len(idle) > len(unfinished) else unfinished
+        quietest = min(candidates, key=lambda other: other._last_heard)
         quietest._drop("capacity", 503, "The server has too many connections. Try again shortly.")
 
     def _drop(self, reason: str, status: int, message: str) -> None:

@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, field_validator
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.evidence import Phrase
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.serving.batcher import Batcher
 from keras_lfm.serving.bodies import Body, JSONRoute, Refusal, as_batch
 from keras_lfm.serving.monitoring import note_verdicts
@@ -53,6 +53,11 @@ class Verdict(BaseModel):
         description="Only with `explain`: the phrases that decided the verdict, the heaviest "
         "first. Offsets count code points, not UTF-16 units. Null if a SavedModel is served.",
     )
+    against: list[Phrase] | None = Field(
+        default=None,
+        description="Only with `explain`: the phrases of other sentences or clauses that say the "
+        "opposite, where a text both praises and criticises the aspect.",
+    )
 
 
 class Answer(BaseModel):
@@ -91,8 +96,13 @@ def _verdicts(row: Prediction, aspects: Sequence[str], *, explain: bool) -> dict
         for aspect, label, probabilities in zip(aspects, row.labels, row.probabilities, strict=True)
     }
     if explain:
-        for index, verdict in enumerate(verdicts.values()):
-            verdict["phrases"] = row.phrases and [_phrase(each) for each in row.phrases[index]]
+        for aspect, verdict in verdicts.items():
+            if row.evidence is None:
+                verdict |= {"phrases": None, "against": None}
+            else:
+                found = row.evidence.get(aspect)
+                verdict["phrases"] = list(map(_phrase, found.phrases)) if found else []
+                verdict["against"] = list(map(_phrase, found.against)) if found else []
     return verdicts
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.errors import DataError, ModelError
-from keras_lfm.evidence import Phrase
 from keras_lfm.metrics import decide
+from keras_lfm.scoring.explanations import Evidence
 from keras_lfm.storage import metadata
 from keras_lfm.text.tokenizer import Ids
 
@@ -23,12 +23,12 @@ _SAVEDMODEL_FILE = "saved_model.pb"
 class Prediction:
     """The answer for one text. For each aspect: the name of its class, and four probabilities.
 
-    An explained answer also has each aspect's phrases.
+    An explained answer also has the evidence of each aspect that is mentioned.
     """
 
     labels: list[str]
     probabilities: list[list[float]]
-    phrases: list[tuple[Phrase, ...]] | None = None
+    evidence: dict[str, Evidence] | None = None
 
 
 class Servable(Protocol):
@@ -56,13 +56,8 @@ class ClassifierServable:
         return self._decide(self._classifier.predict_proba(texts))
 
     def explain_texts(self, texts: Sequence[str]) -> list[Prediction]:
-        predictions = []
-        explanations = self._classifier.explain(texts)
-        for prediction, explanation in zip(self.predict_texts(texts), explanations, strict=True):
-            found = explanation.aspects
-            phrases = [found[aspect].phrases if aspect in found else () for aspect in self.aspects]
-            predictions.append(replace(prediction, phrases=phrases))
-        return predictions
+        pairs = zip(self.predict_texts(texts), self._classifier.explain(texts), strict=True)
+        return [replace(row, evidence=explanation.aspects) for row, explanation in pairs]
 
     def predict_ids(self, sequences: Sequence[Ids]) -> list[Prediction]:
         # JAX would answer an id past the vocabulary with NaN.
@@ -74,8 +69,8 @@ class ClassifierServable:
         return self._classifier.tokenizer.encode(texts)
 
     def _decide(self, probabilities: NDArray[np.float32]) -> list[Prediction]:
-        complaint_thresholds = getattr(self._classifier, "complaint_thresholds", None)
-        classes = decide(probabilities, self._classifier.thresholds, complaint_thresholds)
+        classifier = self._classifier
+        classes = decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
         return as_predictions(np.array(CLASSES)[classes], probabilities)
 
 

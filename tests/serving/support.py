@@ -13,6 +13,7 @@ from keras_lfm.serving.server import listen, url_of, warm_server
 from keras_lfm.serving.settings import ServerSettings
 
 PREDICT = "/v1/models/reviews:predict"
+BOTH = "The pizza was tasty. The soup was delicious. The soup was burnt."
 PATIENCE = 120  # seconds until a hung test fails
 
 

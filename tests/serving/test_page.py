@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from keras_lfm.serving.servable import load_servable
-from tests.serving.support import PATIENCE, StubServable, serving
+from tests.serving.support import BOTH, PATIENCE, StubServable, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
@@ -89,6 +89,13 @@ def test_a_long_review_is_cut_to_the_words_around_the_evidence(visit, saved_clas
     assert " … " in page.locator(".evidence").last.text_content()
     assert len(page.locator(".evidence").last.text_content()) < 700
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_a_text_that_says_both(visit, classifier_client, classifier):
+    page = visit(classifier_client)
+    analyse(page, BOTH)
+    (phrase, *_) = classifier.explain([BOTH])[0].aspects["food"].against
+    expect(page.locator(".against")).to_contain_text(f"the opposite: “{phrase.text}”")
 
 
 def test_a_model_without_evidence_says_so(visit, stub_client):
