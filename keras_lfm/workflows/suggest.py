@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-import keras_lfm
+from keras_lfm.classifier import load
 from keras_lfm.data.label_sheet import label_sheet, write_label_sheet
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_unlabelled
@@ -36,7 +36,7 @@ def suggest_file(
     if not any(texts):
         raise DataError(f"{table.name} has no texts. Give a file of new texts, or --text-column.")
 
-    classifier = keras_lfm.load(model)
+    classifier = load(model)
     rows = classifier.suggest(texts, n)
     if not rows:
         raise DataError(

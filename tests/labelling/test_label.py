@@ -115,6 +115,11 @@ def test_a_changed_prompt_or_model_is_noticed_and_nothing_is_forgotten(run, serv
     assert len(server.requests) == 6
 
 
+def test_a_model_that_finds_nothing_is_pointed_out(server, capsys):
+    label(ASPECTS, ["We came"], llm="m")
+    assert "found no opinion at all" in capsys.readouterr().err
+
+
 def test_a_corrected_sheet_is_never_replaced(run, server, capsys):
     assert run("--llm m -n 3 --out out.csv") == 0
     corrected = Path("out.csv").read_bytes().replace(b"nil", b"neutral", 1)

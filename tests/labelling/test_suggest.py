@@ -29,7 +29,7 @@ class InOrder:
 @pytest.fixture
 def suggest(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(vars(keras_lfm), "load", lambda path: InOrder())
+    monkeypatch.setattr("keras_lfm.workflows.suggest.load", lambda path: InOrder())
     with Path("in.csv").open("w", encoding="utf-8", newline="") as file:
         rows = [[text, "negative"] for text in ["", *TEXTS]]
         csv.writer(file).writerows([["review", "mood"], *rows])
@@ -74,7 +74,7 @@ def test_the_workbook(suggest):
 
 
 def test_an_existing_sheet_is_refused_before_the_model_is_opened(suggest, monkeypatch, capsys):
-    monkeypatch.setitem(vars(keras_lfm), "load", None)
+    monkeypatch.setattr("keras_lfm.workflows.suggest.load", None)
     Path("to-label.xlsx").write_text("corrected")
     assert suggest() == 2
     assert "may hold someone's corrections" in capsys.readouterr().err
@@ -86,7 +86,7 @@ def test_a_sheet_that_appears_meanwhile_is_kept(suggest, monkeypatch, tmp_path):
         Path("to-label.xlsx").write_text("corrected")
         return InOrder()
 
-    monkeypatch.setitem(vars(keras_lfm), "load", load)
+    monkeypatch.setattr("keras_lfm.workflows.suggest.load", load)
     assert suggest() == 2
     assert Path("to-label.xlsx").read_text() == "corrected"
     assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "to-label.xlsx"}

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import keras_lfm
 from keras_lfm.checks import check_integer
+from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
@@ -20,7 +20,6 @@ from keras_lfm.workflows.llm import LLM, Chat, estimate_tokens, object_schema
 from keras_lfm.workflows.sampling import Texts, draw_sample
 
 if TYPE_CHECKING:
-    from keras_lfm.classifier import AspectClassifier
     from keras_lfm.workflows.discover.subjects import Subject
 
 ASPECT_COUNT = 15
@@ -54,7 +53,7 @@ def discover(
     out: str | os.PathLike[str] | None = None,
     n: int = ASPECT_COUNT,
     llm: LLM | str | None = None,
-    model: "AspectClassifier | str | os.PathLike[str] | None" = None,
+    model: AspectClassifier | str | os.PathLike[str] | None = None,
     seed: int = 0,
     options: ReadOptions | None = None,
 ) -> list[DraftAspect]:
@@ -76,7 +75,7 @@ def discover(
     llm = LLM(llm) if isinstance(llm, str) else llm
     if out is not None and out != STANDARD_OUTPUT:
         check_target(os.fspath(out), suffixes=[".toml"], overwrite=False)
-    classifier = keras_lfm.load(model) if isinstance(model, str | os.PathLike) else model
+    classifier = load(model) if isinstance(model, str | os.PathLike) else model
 
     sample = draw_sample(texts, _SAMPLE_SIZE, seed, options)
     subjects, read = find_subjects(sample.strings(0))
@@ -115,7 +114,7 @@ def _short_quotes(subject: "Subject") -> list[str]:
     return [line[:_LONGEST_QUOTE] + "..." * (len(line) > _LONGEST_QUOTE) for line in lines]
 
 
-def _not_covered(subjects: Sequence["Subject"], classifier: "AspectClassifier") -> list["Subject"]:
+def _not_covered(subjects: Sequence["Subject"], classifier: AspectClassifier) -> list["Subject"]:
     """Drop each subject in most of whose segments the classifier finds one and the same aspect."""
     uncovered, covered = [], []
     for subject in subjects:

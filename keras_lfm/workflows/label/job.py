@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES, UNKNOWN
+from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.data import Examples
 from keras_lfm.data.examples import Labels, match_key
 from keras_lfm.data.fingerprints import fingerprint
@@ -183,6 +183,10 @@ class _Run:
                     )
             self._report_unknowns(questioning.failure)
             result = self._result()
+            if not (result.examples.labels > NIL).any():
+                logger.warning(
+                    "The model found no opinion at all. Try a larger one, or --examples."
+                )
             self._write(result.examples, out)
         return replace(result, tokens_in=questioning.tokens_in, tokens_out=questioning.tokens_out)
 

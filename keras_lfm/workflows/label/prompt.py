@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.classes import CLASSES, UNKNOWN
 from keras_lfm.data.examples import Examples, match_key
 from keras_lfm.workflows.llm import Messages, Reply, estimate_tokens, object_schema
 from keras_lfm.workflows.sampling import lots
@@ -22,7 +22,7 @@ You label comments for aspect-based sentiment analysis. These are the aspects:
 {aspects}
 
 Give every aspect one of four labels:
-- "nil": the comment gives no opinion on it. This is the usual label.
+- "nil": the comment gives no opinion on it.
 - "positive" or "negative": the comment praises or criticises it, in so many words or by clear \
 implication. If it does both, choose the stronger.
 - "neutral": the comment judges it as neither good nor bad.
@@ -47,17 +47,14 @@ class Prompt:
         self.schema = object_schema(
             **{name: {"type": "string", "enum": list(CLASSES)} for name in aspects}
         )
+        self._form = _json(dict.fromkeys(aspects, "LABEL"))
         listed = (f"- {_json(name)}: {about or name}" for name, about in aspects.items())
-        instructions = _INSTRUCTIONS.format(aspects="\n".join(listed), form=self.blank_answer)
+        instructions = _INSTRUCTIONS.format(aspects="\n".join(listed), form=self._form)
         self._prefix = [{"role": "system", "content": instructions}]
         for text, labels in zip(examples.texts, examples.labels, strict=True) if examples else ():
             answer = {name: CLASSES[label] for name, label in zip(aspects, labels, strict=True)}
             self._prefix.append({"role": "user", "content": text})
             self._prefix.append({"role": "assistant", "content": _json(answer)})
-
-    @property
-    def blank_answer(self) -> str:
-        return _json(dict.fromkeys(self.aspects, CLASSES[NIL]))
 
     @cached_property
     def digest(self) -> str:
@@ -67,7 +64,7 @@ class Prompt:
     @cached_property
     def answer_tokens(self) -> int:
         """About how long an answer is. Quotes and colons make JSON denser than prose."""
-        return estimate_tokens([{"content": self.blank_answer}]) + 2 * len(self.aspects)
+        return estimate_tokens([{"content": self._form}]) + 2 * len(self.aspects)
 
     def messages(self, text: str) -> Messages:
         return [*self._prefix, {"role": "user", "content": text}]
