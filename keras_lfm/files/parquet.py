@@ -18,7 +18,7 @@ from keras_lfm.files.source import Source
 from keras_lfm.files.table import Part, Probabilities, Table, TableStream, cell_text, encode
 
 _ROWS_READ = 1024
-_BYTES_READ = 2**27
+_BYTES_READ = 2**26
 _ROW_GROUP_BYTES = 2**25
 _LARGEST_EXACT_FLOAT = 2**53
 _TEMPORAL = re.compile("date|time|duration")

@@ -116,8 +116,11 @@ class Text:
         self.invalid = f"is not valid {self.encoding}"
         self.has_byte_order_mark = source.start(4).startswith(_BYTE_ORDER_MARKS)
         try:
+            codec = codecs.lookup(self.encoding).name
+            if codec in ("utf-16", "utf-32") and not self.has_byte_order_mark:
+                self.encoding = f"{codec}-le"  # Python would insist on a mark.
             self.start(1)
-        except (LookupError, UnicodeError):
+        except (LookupError, ValueError):
             raise SettingsError(
                 f"--encoding must name the encoding of {self.name}, such as utf-8, utf-16-le or "
                 f"cp1252. Received: {self.encoding!r}"

@@ -8,6 +8,7 @@ class KeywordClassifier:
 
     aspects = ("food", "service")
     thresholds = (0.5, 0.25)
+    complaint_thresholds = None
 
     def __init__(self):
         self.scored = []

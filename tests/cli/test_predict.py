@@ -3,6 +3,7 @@ import datetime
 import io
 import json
 import sys
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -14,6 +15,7 @@ from keras_lfm.cli.main import main
 from keras_lfm.data import read_examples
 from keras_lfm.files import table as tables
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.workflows.predict_file import prediction_columns
 from tests.cli.keyword_classifier import KeywordClassifier
 from tests.cli.output_readers import READERS, csv_rows
 
@@ -255,3 +257,90 @@ def test_precision_and_threads_reach_the_classifier(predict, monkeypatch):
 def test_flags_that_make_no_sense(predict, capsys, flag):
     assert predict("in.csv", "--out=out.json", flag) == 2
     assert flag.partition("=")[0] in capsys.readouterr().err
+
+
+BAD_ROWS = {
+    "more cells": ("in.csv", b"id,text\n1,Good\n2,Good, hot\n3,Slow\n", "row 3"),
+    "quotation mark": ("in.csv", b'id,text\n1,Good\n2,"Good\n3,Slow\n', "row 3"),
+    "opens a": ("in.csv", b'text\nGood\n"Good\nSlow\n', "row 3"),
+    "not valid utf-8": ("in.txt", b"Good\nGood caf\xe9\nSlow\n", "line 2"),
+    "limit is 200,000": (
+        "in.txt",
+        b"Good\n" + b"a" * (MAX_TEXT_CHARACTERS + 1) + b"\nSlow",
+        "line 2",
+    ),
+    "not valid JSON": ("in.jsonl", b'{"text": "Good"}\n{"text": "Go\n{"text": "Slow"}', "line 2"),
+    "not an object": ("in.jsonl", b'{"text": "Good"}\n7\n{"text": "Slow"}', "line 2"),
+    "must be a string": (
+        "in.json",
+        b'[{"text": "Good"}, {"text": []}, {"text": "Slow"}]',
+        "record 2",
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", BAD_ROWS)
+def test_a_bad_row_is_an_error_that_names_the_flag_with_which_it_keeps_its_place(
+    predict, tmp_path, monkeypatch, capsys, reason
+):
+    monkeypatch.setattr(tables, "BATCH_ROWS", 1)
+    name, content, place = BAD_ROWS[reason]
+    (tmp_path / name).write_bytes(content)
+    assert predict(name, "--encoding=utf-8") == 2
+    err = capsys.readouterr().err
+    assert "--skip-bad-rows" in err
+    assert place in err.lower()
+
+    assert predict(name, "--encoding=utf-8", "--skip-bad-rows", "--out=out.parquet") == 0
+    assert f"Skipped 1 bad {place.split()[0]}: {place}." in capsys.readouterr().err
+    header, first, bad, last = READERS["parquet"](tmp_path / "out.parquet")
+    assert header[-3:] == ["pred_food", "pred_service", "pred_error"]
+    assert (first[-3:], bad[-3:-1], last[-3:]) == (
+        ["positive", "", ""],
+        ["", ""],
+        ["", "negative", ""],
+    )
+    assert bad[-1].startswith(place)
+    assert reason in bad[-1]
+
+
+def test_a_skipped_row_loses_none_of_its_content(predict, tmp_path, capsys):
+    (tmp_path / "in.csv").write_text("id,text\n1,Good, hot\n2,Slow\n")
+    assert predict("in.csv", "--skip-bad-rows") == 0
+    assert csv_rows(capsys.readouterr().out)[1][:2] == ["1", "Good, hot"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_goes_out_if_one_came_in(predict, tmp_path, encoding):
+    (tmp_path / "in.csv").write_text("text\nGood café\n", encoding=encoding)
+    assert predict("in.csv", "--out=out.csv") == predict("in.csv", "--out=out.jsonl") == 0
+    mark = "" if encoding == "utf-8" else "\ufeff"
+    assert (tmp_path / "out.csv").read_bytes().startswith(f"{mark}text,".encode())
+    assert (tmp_path / "out.jsonl").read_bytes().startswith(b"{")
+
+
+def test_each_json_record_keeps_its_own_keys(predict, tmp_path):
+    source = Path(__file__).parents[1] / "files" / "cases" / "many-keys.jsonl"
+    assert predict(str(source), "--out=out.jsonl") == 0
+    before, after = (path.read_text().splitlines() for path in (source, tmp_path / "out.jsonl"))
+    added = {"pred_food": None, "pred_service": None}
+    assert list(map(json.loads, after)) == [json.loads(line) | added for line in before]
+
+
+@pytest.mark.parametrize("extension", ["csv", "json", "parquet"])
+def test_a_nested_text_adds_no_column_of_its_own(predict, tmp_path, extension):
+    (tmp_path / "in.jsonl").write_text('{"data": {"said": "Good"}}\n')
+    assert predict("in.jsonl", "--text-column=data.said", f"--out=out.{extension}") == 0
+    header, row = READERS[extension](tmp_path / f"out.{extension}")
+    assert (header, row[1]) == (["data", "pred_food", "pred_service"], "positive")
+
+
+def test_columns_for_texts_in_memory_withhold_doubtful_complaints():
+    classifier = KeywordClassifier()
+    columns = prediction_columns(classifier, ["Good", " ", "Slow", "Good"], probabilities=True)
+    assert columns["pred_food"] == ["positive", None, None, "positive"]
+    assert columns["prob_service_negative"] == [0, None, 0.3, 0]
+    assert columns["pred_service"][2] == "negative"
+    assert classifier.scored == ["Good", "Slow"]
+    classifier.complaint_thresholds = (0.9, 0.9)
+    assert prediction_columns(classifier, ["Slow"])["pred_service"] == [None]
