@@ -1,4 +1,4 @@
-"""Time and peak memory of `read_examples`, to show that both grow in step with the rows.
+"""Time and peak memory of `read_examples`, to show that both grow in step with the cells.
 
 Each read runs in a process of its own, so that the peak is its own. Linux and macOS only.
 """
@@ -45,9 +45,11 @@ def records(layout: str, rows: int) -> Iterator[dict[str, Any]]:
         yield record | labels[layout]
 
 
-def write(path: Path, rows: int) -> None:
+def write(path: Path, rows: int, extra_columns: int) -> None:
     # Drawing every record afresh would take longer than reading them.
     drawn = list(records(path.stem, 1000))
+    extra = {f"field {i}": "x" for i in range(extra_columns)}
+    drawn = [record | extra for record in drawn[:rows]]
     made = (
         record | {"id": row, "text": f"{record['text']} {row}"}
         for row, record in zip(range(rows), itertools.cycle(drawn))
@@ -81,20 +83,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--files", nargs="+", choices=FILES, default=DEFAULT_FILES)
+    parser.add_argument("--extra-columns", type=int, nargs="+", default=[0])
     args = parser.parse_args()
-    print("| File | Rows | CPU seconds | Peak MB | µs a row | Bytes a row |\n" + "|---" * 6 + "|")
+    print("| File | Rows | Extra columns | CPU seconds | Peak MB |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.files:
-            for rows in args.rows:
-                path = Path(folder, name)
-                in_new_process(write, path, rows)
-                texts, seconds, megabytes = in_new_process(measure, path)
-                assert texts == rows
-                print(
-                    f"| {name} | {rows:,} | {seconds:.1f} | {megabytes:.0f} "
-                    f"| {seconds * 1e6 / rows:.1f} | {megabytes * 1e6 / rows:.0f} |",
-                    flush=True,
-                )
+        for name, rows, extra in itertools.product(args.files, args.rows, args.extra_columns):
+            path = Path(folder, name)
+            in_new_process(write, path, rows, extra)
+            texts, seconds, megabytes = in_new_process(measure, path)
+            assert texts == rows
+            print(
+                f"| {name} | {rows:,} | {extra:,} | {seconds:.2f} | {megabytes:.0f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

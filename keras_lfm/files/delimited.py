@@ -1,5 +1,6 @@
 """CSV and TSV, with commas, tabs, semicolons or bars, and files of one text a line."""
 
+import contextlib
 import csv
 import itertools
 import re
@@ -69,7 +70,7 @@ def write_csv(
     def write(columns: Sequence[Sequence[Any]]) -> int:
         spelled = [_spell(cells, bool(options.escape_formulas)) for cells in columns]
         writer.writerows(zip(*(texts for texts, _ in spelled), strict=True))
-        file.write(b"\n".join([*(encode(line[:-2]) for line in lines), b""]))
+        file.write(b"\n".join([encode(line[:-2]) for line in lines] + [b""]))
         lines.clear()
         return sum(formulas for _, formulas in spelled)
 
@@ -184,6 +185,8 @@ def _parse(lines: list[str], dialect: dict[str, Any], is_last: bool) -> tuple[li
     """
     # The csv module has one limit for the whole process, so it is raised but never lowered.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_CHARACTERS))
+    with contextlib.suppress(csv.Error):
+        return list(csv.reader(lines, strict=True, **dialect)), len(lines)
     rows: list[Row] = []
     done, is_retry = 0, False
     while (start := done) < len(lines):
@@ -316,7 +319,7 @@ def _read_lines(text: Text, hints: ReadHints, *, is_labelled: bool) -> TableStre
                 numbers = [n for n, line in zip(numbers, lines, strict=True) if line.strip()]
                 rows = list(map(split, filter(str.strip, lines)))
             else:
-                rows = [(line.rstrip("\r\n"),) for line in lines]
+                rows = list(zip(map(str.rstrip, lines, itertools.repeat("\r\n"))))
             yield _marking_undecodable(rows, text) if hints.skip_bad_rows else rows, numbers
 
     header = Header(["text", "labels"] if is_labelled else ["text"])
@@ -338,6 +341,9 @@ def _checked(
     found: dict[str, Tally] = defaultdict(Tally)
 
     def watch(rows: Sequence[Row], numbers: Sequence[int]) -> None:
+        is_plain = BadRow not in map(type, rows) and min(map(len, rows), default=0) >= named
+        if is_plain and not (delimiter and "\n" in "".join(itertools.chain.from_iterable(rows))):
+            return
         for row, number in zip(rows, numbers, strict=True):
             if type(row) is BadRow:
                 if hints.skip_bad_rows:

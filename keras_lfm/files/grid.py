@@ -84,10 +84,7 @@ def stream_rows(
     def parts() -> Iterator[Part]:
         for rows, numbers in body():
             for some in batch_slices(len(rows), width):
-                columns = list(itertools.zip_longest(*rows[some]))
-                columns += [(None,) * len(rows[some])] * (width - len(columns))
-                faults = {i: row.reason for i, row in enumerate(rows[some]) if type(row) is BadRow}
-                yield Part(columns, numbers[some], faults=faults)
+                yield _part(rows[some], numbers[some], width)
 
     names = [*header.names, *[""] * (width - len(header.names))]
     facts = {"header_row": header.number}
@@ -152,6 +149,16 @@ def find_header(read: ReadRows, source: Source, hints: ReadHints) -> Header:
             f"{titles}. If that is wrong, give --header-rows."
         )
     return Header(rows[guess], guess, guess, warnings)
+
+
+def _part(rows: Sequence[Row], numbers: Sequence[int], width: int) -> Part:
+    faults = {}
+    if BadRow in map(type, rows):
+        faults = {i: row.reason for i, row in enumerate(rows) if isinstance(row, BadRow)}
+    if min(map(len, rows)) < width:
+        rows = [[*row, *[None] * (width - len(row))] for row in rows]
+    cells = list(itertools.chain.from_iterable(rows))
+    return Part([cells[i::width] for i in range(width)], numbers, faults=faults)
 
 
 def _survey_header(

@@ -20,6 +20,7 @@ Records = tuple[Sequence[Any], Sequence[int]]
 """Some JSON values, and where the user finds each."""
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
+_LINE_END = re.compile(r"[\r\n]")
 _CONTAINERS = frozenset({dict, list})
 _NO_OBJECT = 'is not an object, such as {"text": "..."}'
 _ENCODER = json.JSONEncoder(
@@ -35,7 +36,7 @@ class _BadLine:
 
 def read_json_lines(text: Text, hints: ReadHints) -> TableStream:
     """Read one record a line."""
-    first, *others = text.start().strip().splitlines() or [""]
+    first, *others = _LINE_END.split(text.start().strip(), 1)
     # A list or an indented object is a document, whatever the file is called.
     if first.strip() in ("{", "[", "[{") or (
         first.startswith("[") and not _is_whole(first, others)
@@ -43,23 +44,16 @@ def read_json_lines(text: Text, hints: ReadHints) -> TableStream:
         return _read_document(text, hints)
 
     def read(*, check: bool = False) -> Iterator[Records]:
-        decode, first = _decoder(check or bool(hints.skip_bad_rows)), 1
+        first = 1
         for lines in text.blocks():
-            records, numbers = [], []
-            for number, line in enumerate(lines, first):
-                try:
-                    if hints.skip_bad_rows and UNDECODABLE in line:
-                        raise UnicodeError(text.invalid)
-                    values = [value for value, _ in decode(line.rstrip())]
-                except (ValueError, RecursionError) as error:
-                    if not hints.skip_bad_rows:
-                        raise _invalid(error, number, text.name, hints.skip_advice) from None
-                    content = line.strip().replace(UNDECODABLE, "\ufffd")
-                    values = [_BadLine(content, _reason(error))]
-                records += values
-                numbers += [number] * len(values)
-            first += len(lines)
-            yield records, numbers
+            numbers = range(first, first := first + len(lines))
+            # Once each line has proved whole, they are parsed several times faster as one list.
+            is_proved = not check and not hints.skip_bad_rows
+            try:
+                records = json.loads(f"[{','.join(lines)}]") if is_proved else None
+            except ValueError:  # A blank line, for one.
+                records = None
+            yield (records, numbers) if records else _parse_lines(lines, numbers, text, hints)
 
     rows = _from_records(read(check=True), read, "line", text, hints)
     return rows.with_facts(container="JSON Lines")
@@ -67,7 +61,7 @@ def read_json_lines(text: Text, hints: ReadHints) -> TableStream:
 
 def read_json(text: Text, hints: ReadHints) -> TableStream:
     """Read one document, or one record a line if the first line is a whole one and more follow."""
-    first, *others = text.start().strip().split("\n")
+    first, *others = _LINE_END.split(text.start().strip(), 1)
     return (read_json_lines if _is_whole(first, others) else _read_document)(text, hints)
 
 
@@ -104,26 +98,43 @@ def without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _decoder(check: bool) -> Callable[[str], Iterator[tuple[Any, int]]]:
-    """Make a function that yields each value in a text, and its offset. A `check` is slower."""
-    hook = without_repeated_keys if check else None
-    raw_decode = json.JSONDecoder(object_pairs_hook=hook, strict=False).raw_decode
+def _parse_lines(lines: list[str], numbers: range, text: Text, hints: ReadHints) -> Records:
+    decode, records, places = _decoder(), [], []
+    for number, line in zip(numbers, lines, strict=True):
+        try:
+            if UNDECODABLE in line:
+                raise UnicodeError(text.invalid)
+            found = decode(line.rstrip())
+        except (ValueError, RecursionError) as error:
+            if not hints.skip_bad_rows:
+                raise _invalid(error, number, text.name, hints.skip_advice) from None
+            found = [(_BadLine(line.strip().replace(UNDECODABLE, "\ufffd"), _reason(error)), 0)]
+        for record, _ in found:
+            records.append(record)
+            places.append(number)
+    return records, places
 
-    def decode(content: str) -> Iterator[tuple[Any, int]]:
-        end = 0
-        while found := _VALUE_START.search(content, end):
-            value, end = raw_decode(content, found.start())
+
+def _decoder() -> Callable[[str], list[tuple[Any, int]]]:
+    """Make a function that checks and gives each value in a text, with its offset."""
+    raw_decode = json.JSONDecoder(object_pairs_hook=without_repeated_keys, strict=False).raw_decode
+
+    def decode(content: str) -> list[tuple[Any, int]]:
+        values, end = [], 0
+        while end < len(content) and (found := _VALUE_START.search(content, end)):
+            value, end = raw_decode(content, start := found.start())
             is_flat = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
-            if check and not is_flat and is_too_deep(value):
+            if not is_flat and is_too_deep(value):
                 raise RecursionError
-            yield value, found.start()
+            values.append((value, start))
+        return values
 
     return decode
 
 
 def _is_whole(first_line: str, other_lines: list[str]) -> bool:
     try:
-        return bool(other_lines and list(_decoder(check=False)(first_line)))
+        return bool(other_lines and _decoder()(first_line))
     except (ValueError, RecursionError):
         return False
 
@@ -155,7 +166,7 @@ def _read_document(text: Text, hints: ReadHints) -> TableStream:
     records, numbers = [], []
     line, counted_to = 1, 0
     try:
-        for value, start in _decoder(check=True)(content):
+        for value, start in _decoder()(content):
             line += content.count("\n", counted_to, counted_to := start)
             records.append(value)
             numbers.append(line)
@@ -245,7 +256,7 @@ def _from_records(
 
     def part(records: Sequence[Any], numbers: Sequence[int]) -> Part:
         objects, faults = list(records), {}
-        for i, record in enumerate(records):
+        for i, record in enumerate(records if set(map(type, records)) != {dict} else ()):
             if type(record) is _BadLine:
                 objects[i], faults[i] = {}, f"{record.reason}: {record.content}"
             elif are_texts:

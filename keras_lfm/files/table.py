@@ -139,10 +139,10 @@ class Table:
 
     def with_columns(self, names: Sequence[str], columns: Sequence[Sequence[Any]]) -> Self:
         """The source's own columns and then these, ready to be written."""
-        records = self.records and [
-            record | dict(zip(names, cells, strict=True))
-            for record, *cells in zip(self.records, *columns, strict=True)
-        ]
+        records = self.records and [record.copy() for record in self.records]
+        for name, cells in zip(names, columns, strict=True) if records else ():
+            for record, cell in zip(records or (), cells, strict=True):
+                record[name] = cell
         own = slice(self.own_width)
         header, columns = [*self.header[own], *names], [*self.columns[own], *columns]
         return replace(self, header=header, columns=columns, records=records, own_width=None)
