@@ -63,15 +63,19 @@ def starts_with_text_name(text: Text, hints: ReadHints) -> bool:
 def write_csv(
     batches: Iterable[Table], file: BinaryIO, options: WriteOptions, delimiter: str = ","
 ) -> None:
-    lines: list[str] = []
-    # The module quotes a cell for the characters of its line ending, so that has both until cut.
-    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter)
+    # `writerow` returns what `write` does, which here is the line. A writer quotes a cell for the
+    # characters of its line ending, but is twice as fast without one, so most rows get none.
+    lines = SimpleNamespace(write=str)
+    plain = csv.writer(lines, delimiter=delimiter, lineterminator="").writerow
+    with_breaks = csv.writer(lines, delimiter=delimiter, lineterminator="\r\n").writerow
 
     def write(columns: Sequence[Sequence[Any]]) -> int:
         spelled = [_spell(cells, bool(options.escape_formulas)) for cells in columns]
-        writer.writerows(zip(*(texts for texts, _ in spelled), strict=True))
-        file.write(b"\n".join([encode(line[:-2]) for line in lines] + [b""]))
-        lines.clear()
+        encoded = [
+            encode(with_breaks(row)[:-2] if "\n" in (line := plain(row)) or "\r" in line else line)
+            for row in zip(*(texts for texts, _ in spelled), strict=True)
+        ]
+        file.write(b"\n".join([*encoded, b""]))
         return sum(formulas for _, formulas in spelled)
 
     first, batches = peek(batches)
