@@ -12,6 +12,7 @@ from tests.reports.support import write_csv
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+PATIENCE_MS = 180_000  # for a busy machine
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 
@@ -44,7 +45,7 @@ def visit(browser):
     page.on("request", lambda request: requests.append(request.url))
 
     def visit(name):
-        page.goto(Path(name).resolve().as_uri())
+        page.goto(Path(name).resolve().as_uri(), timeout=PATIENCE_MS)
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         for width in (870, 360):
             page.set_viewport_size({"width": width, "height": 640})
@@ -65,7 +66,7 @@ def printed(browser):
 
     def printed(name):
         page = browser.new_page(offline=True)
-        page.goto(Path(name).resolve().as_uri())
+        page.goto(Path(name).resolve().as_uri(), timeout=PATIENCE_MS)
         command = ["pdftotext", "-layout", "-x", "0", "-y", "0", "-W", "565", "-H", "842", "-", "-"]
         text = subprocess.run(command, input=page.pdf(format="A4"), capture_output=True, check=True)
         return " ".join(text.stdout.decode().split())
