@@ -4,8 +4,8 @@ import argparse
 
 from keras_lfm.cli import data_options
 from keras_lfm.files.writing import STANDARD_OUTPUT
-from keras_lfm.loaded import PRECISIONS
 from keras_lfm.messages import counted, logger
+from keras_lfm.runner import PRECISIONS
 from keras_lfm.workflows.predict_file import predict_file
 
 

@@ -33,6 +33,8 @@ _ENCODINGS = (
 )
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _SAMPLE_BYTES = 2**12
+# Pasted texts have these. In so small a sample, one would make the file pass for binary.
+_CONTROLS_TO_SPACES = bytes.maketrans(b"\3\4\5\6\a\b\v\f\x1b\x1c\x1d\x1e\x1f", b" " * 13)
 _HEAD_CHARACTERS = 2**19
 
 codecs.register_error(__name__, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
@@ -175,7 +177,7 @@ def _detect_encoding(source: Source) -> str:
     lines = (
         line
         for i, block in enumerate(source.blocks())
-        if i == 0 or not block.isascii()
+        if i == 0 or b"\0" in block or not block.isascii()
         for line in block.splitlines(keepends=True)
     )
     sample = bytearray(next(lines, b""))
@@ -185,6 +187,7 @@ def _detect_encoding(source: Source) -> str:
             if len(sample) > _SAMPLE_BYTES:
                 del sample[len(sample) // 4 * 4 :]
                 break
+    sample = sample.translate(_CONTROLS_TO_SPACES)
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise DataError(

@@ -7,15 +7,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-import keras_lfm
 from keras_lfm.checks import check_integer
 from keras_lfm.classes import CLASSES, NIL
+from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.data.names import (
     ERROR_COLUMN,
     EVIDENCE_COLUMNS,
@@ -33,9 +33,6 @@ from keras_lfm.metrics import decide
 from keras_lfm.storage import metadata
 from keras_lfm.version import __version__
 from keras_lfm.workflows.resuming import resuming
-
-if TYPE_CHECKING:
-    from keras_lfm.classifier import AspectClassifier
 
 # An explanation takes about as much memory as this many cells.
 _CELLS_PER_EXPLANATION = 500
@@ -146,7 +143,7 @@ def predict_file(
 
 
 def prediction_columns(
-    classifier: "AspectClassifier",
+    classifier: AspectClassifier,
     texts: Sequence[str],
     *,
     probabilities: bool = False,
@@ -170,17 +167,14 @@ def added_columns(aspects: Sequence[str], extras: Extras) -> list[tuple[str, str
     return columns
 
 
-def verdicts(
-    classifier: "AspectClassifier", probabilities: NDArray[np.float32]
-) -> NDArray[np.int8]:
+def verdicts(classifier: AspectClassifier, probabilities: NDArray[np.float32]) -> NDArray[np.int8]:
     """Each text's index into `CLASSES` for each aspect, as `classifier.predict` decides."""
-    complaints = getattr(classifier, "complaint_thresholds", None)
-    return decide(probabilities, classifier.thresholds, complaints)
+    return decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
 
 
 def _load(
     model: str | os.PathLike[str], precision: str, threads: int | None
-) -> tuple["AspectClassifier", object]:
+) -> tuple[AspectClassifier, object]:
     """The classifier, and something that differs between classifiers whose answers may differ."""
 
     def described() -> bytes | None:
@@ -191,7 +185,7 @@ def _load(
     # The metadata has the checksums of all the other files. It is read twice, so that a
     # classifier that is replaced meanwhile passes for neither.
     before = described()
-    classifier = keras_lfm.load(model, precision=precision, threads=threads)
+    classifier = load(model, precision=precision, threads=threads)
     backend = os.environ.get("KERAS_BACKEND")
     return classifier, (__version__, before, described(), precision, backend)
 
@@ -213,7 +207,7 @@ def _texts(stream: TextStream, batch: Table, explain: bool) -> list[str]:
     return [cell if text else "" for cell, text in zip(cells, texts, strict=True)]
 
 
-def _answer(classifier: "AspectClassifier", texts: list[str], extras: Extras) -> bytes:
+def _answer(classifier: AspectClassifier, texts: list[str], extras: Extras) -> bytes:
     """The labels and the `extras` of some texts, in the form in which a run keeps them."""
     probabilities = np.zeros((0, len(classifier.aspects), len(CLASSES)), np.float32)
     if texts and (extras.probabilities or not extras.explain):
@@ -257,11 +251,18 @@ def _added_cells(texts: list[str], score: Callable[[list[str]], bytes]) -> list[
 
 
 def _in_words(explanation: dict[str, Any]) -> str | None:
-    """The phrases in the order of the text, as in "food: not | tasty; service: rude"."""
+    """The phrases in the order of the text, as in "food: not | tasty (against: fresh)"."""
+
+    def joined(phrases: list[dict[str, Any]]) -> str:
+        return " | ".join(each["text"] for each in sorted(phrases, key=lambda each: each["start"]))
+
     parts = []
     for aspect, evidence in explanation["aspects"].items():
-        if phrases := sorted(evidence["phrases"], key=lambda phrase: phrase["start"]):
-            parts.append(f"{aspect}: {' | '.join(phrase['text'] for phrase in phrases)}")
+        words = joined(evidence["phrases"])
+        if evidence["against"]:
+            words += f" (against: {joined(evidence['against'])})"
+        if words:
+            parts.append(f"{aspect}: {words.strip()}")
     return "; ".join(parts) or None
 
 

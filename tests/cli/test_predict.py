@@ -15,7 +15,8 @@ from keras_lfm.cli.main import main
 from keras_lfm.data import read_examples
 from keras_lfm.files import table as tables
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.workflows.predict_file import prediction_columns
+from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
+from keras_lfm.workflows import predict_file
 from tests.cli.keyword_classifier import KeywordClassifier
 from tests.cli.output_readers import READERS, csv_rows
 
@@ -34,7 +35,7 @@ PREDICTED = [["positive", ""], ["", ""], ["", ""], ["", "negative"], ["positive"
 @pytest.fixture
 def predict(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(vars(keras_lfm), "load", lambda path, **options: KeywordClassifier())
+    monkeypatch.setattr(predict_file, "load", lambda path, **options: KeywordClassifier())
     with open("in.csv", "w", encoding="utf-8", newline="") as file:  # noqa: PTH123
         csv.writer(file).writerows([HEADER, *ROWS])
     return lambda *arguments: main(["predict", "model", *arguments])
@@ -141,7 +142,7 @@ def test_blank_and_repeated_names_lose_no_column(predict, tmp_path):
 def test_refusals_come_before_the_model_is_opened(
     predict, tmp_path, monkeypatch, capsys, out, text, message
 ):
-    monkeypatch.setitem(vars(keras_lfm), "load", None)
+    monkeypatch.setattr(predict_file, "load", None)
     (tmp_path / "in.csv").write_text(f"id,text\n1,{text}\n")
     (tmp_path / "link.csv").hardlink_to(tmp_path / "in.csv")
     (tmp_path / "folder.csv").mkdir()
@@ -249,7 +250,7 @@ def test_precision_and_threads_reach_the_classifier(predict, monkeypatch):
         assert options == {"precision": "exact", "threads": 3}
         return KeywordClassifier()
 
-    monkeypatch.setitem(vars(keras_lfm), "load", load)
+    monkeypatch.setattr(predict_file, "load", load)
     assert predict("in.csv", "--precision=exact", "--threads=3") == 0
 
 
@@ -337,10 +338,21 @@ def test_a_nested_text_adds_no_column_of_its_own(predict, tmp_path, extension):
 
 def test_columns_for_texts_in_memory_withhold_doubtful_complaints():
     classifier = KeywordClassifier()
-    columns = prediction_columns(classifier, ["Good", " ", "Slow", "Good"], probabilities=True)
+    columns = predict_file.prediction_columns(
+        classifier, ["Good", " ", "Slow", "Good"], probabilities=True
+    )
     assert columns["pred_food"] == ["positive", None, None, "positive"]
     assert columns["prob_service_negative"] == [0, None, 0.3, 0]
     assert columns["pred_service"][2] == "negative"
     assert classifier.scored == ["Good", "Slow"]
     classifier.complaint_thresholds = (0.9, 0.9)
-    assert prediction_columns(classifier, ["Slow"])["pred_service"] == [None]
+    assert predict_file.prediction_columns(classifier, ["Slow"])["pred_service"] == [None]
+
+
+def test_evidence_shows_what_speaks_against_a_verdict():
+    text, classifier = "Good soup, cold tea", KeywordClassifier()
+    good, cold = Phrase("Good", 0, 4, 1.0), Phrase("cold", 11, 15, 1.0)
+    explanation = Explanation(text, {"food": Evidence("positive", 0.8, (good,), (cold,))}, None)
+    classifier.explain = lambda texts: [explanation]
+    columns = predict_file.prediction_columns(classifier, [text], explain=True)
+    assert columns["pred_evidence"] == ["food: Good (against: cold)"]

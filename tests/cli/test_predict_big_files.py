@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import keras_lfm
 from keras_lfm.cli.main import main
 from keras_lfm.files import excel
 from keras_lfm.files import table as tables
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Table
+from keras_lfm.workflows import predict_file
 from tests.cli.keyword_classifier import Failing, KeywordClassifier
 from tests.cli.output_readers import READERS
 
@@ -55,7 +55,7 @@ def predict(monkeypatch, tmp_path):
 
     def predict(*arguments, source="in.txt", fail=None):
         classifier = Failing(fail, after=3 * BATCH) if fail else KeywordClassifier()
-        monkeypatch.setitem(vars(keras_lfm), "load", lambda path, **options: classifier)
+        monkeypatch.setattr(predict_file, "load", lambda path, **options: classifier)
         return main(["predict", "model", source, *arguments]), classifier.scored
 
     return predict
@@ -64,13 +64,13 @@ def predict(monkeypatch, tmp_path):
 def in_new_process(*arguments, setup="", **options):
     script = f"""
 import os, resource, signal, sys
-import keras_lfm
 from keras_lfm.cli.main import main
 from keras_lfm.files import table as tables
+from keras_lfm.workflows import predict_file
 from tests.cli.keyword_classifier import Failing, KeywordClassifier
 tables.BATCH_ROWS = {BATCH}
 classifier = KeywordClassifier()
-keras_lfm.load = lambda path, **options: classifier
+predict_file.load = lambda path, **options: classifier
 {setup}
 sys.exit(main(["predict", "model", "in.txt", *sys.argv[1:]]))
 """

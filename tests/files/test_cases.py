@@ -71,6 +71,7 @@ def test_every_row_is_kept(load, capsys, name, texts):
         ("in.jsonl", '{\n"text": "Good"\n}\n{\n"text": "Slow"\n}', ["Good", "Slow"]),
         ("in.txt", '{"a": 1} is all it shows\nSlow', ['{"a": 1} is all it shows', "Slow"]),
         ("in.txt", '["Great", "place"]\nSlow', ['["Great", "place"]', "Slow"]),
+        ("in.txt", "\x1b[1mGood\x07\nTrès\x0bbon", ["\x1b[1mGood\x07", "Très\x0bbon"]),
         ("in.txt", "<!!> wow\nSlow", ["<!!> wow", "Slow"]),
         ("in.txt", "Pizza,positive\nWaiter,negative", ["Pizza,positive", "Waiter,negative"]),
         ("in.csv", "id,remarks\n7,feedback\n8,Cold soup", ["feedback", "Cold soup"]),
