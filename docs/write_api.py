@@ -29,7 +29,8 @@ These are the public names. `make docs` writes this page from their docstrings, 
 
 
 def page() -> str:
-    parts, shown = [_INTRODUCTION], set()
+    parts = [_INTRODUCTION]
+    shown: set[object] = set()
     modules = [importlib.import_module(f"keras_lfm{name}") for name in MODULES]
     for module in modules:
         items = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
@@ -63,7 +64,7 @@ def _members(item: Any) -> dict[str, Any]:
     ours = [
         base for base in getattr(item, "__mro__", ()) if base.__module__.startswith("keras_lfm")
     ]
-    kinds = property | functools.cached_property | classmethod | staticmethod
+    kinds = (property, functools.cached_property, classmethod, staticmethod)
     return {
         name: getattr(item, name)
         for base in ours

@@ -59,8 +59,8 @@ def label_once(
         for start in range(0, len(missing), _SHARD):
             part = missing[start : start + _SHARD]
             keys, targets = fingerprint(part), predict(part)
-            with writing(folder / f"{stage_name('shard', keys.tolist())}.npz") as file:
-                np.savez(file, fingerprints=keys, targets=targets)
+            with writing(folder / f"{stage_name('shard', keys.tolist())}.npz") as output:
+                np.savez(output, fingerprints=keys, targets=targets)
             known.update(zip(keys.tolist(), targets, strict=True))
             meter.advance(len(part))
     return np.stack([known[key] for key in prints])

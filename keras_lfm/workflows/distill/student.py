@@ -73,7 +73,7 @@ def fit_student(
         for epoch in range(done // steps, epochs):
             progress = ReportProgress(meter, epochs)
             run_epochs(model, batches(epoch), range(epoch, epoch + 1), [progress])
-            with writing(checkpoint) as file:
-                np.savez(file, *(variable.numpy() for variable in state))
+            with writing(checkpoint) as output:
+                np.savez(output, *(variable.numpy() for variable in state))
     last = take_checkpoint(model, corpus.validation, corpus.validation_ids, epochs)
     return gather(model, corpus, settings, finish(model, corpus, settings, last))
