@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 import keras_lfm
 from keras_lfm.cli.main import main
+from keras_lfm.scoring.kernels.compiler import Kernel
 
 ROOT = Path(__file__).parents[1]
 LINES = (ROOT / "requirements-small.txt").read_text(encoding="utf-8").splitlines()
@@ -74,13 +75,21 @@ def test_it_warms_predicts_and_serves_without_any_other_package(saved_classifier
 
 def test_it_fills_the_cache_for_both_precisions(saved_classifier, tmp_path, monkeypatch):
     def entries():
-        return set(tmp_path.rglob("*.entry"))
+        return kernels | set(tmp_path.rglob("*.entry"))
 
+    def call(kernel, *arguments, call=Kernel.__call__):
+        kernels.add((kernel, arguments[0].dtype))  # This process may have compiled them already.
+        return call(kernel, *arguments)
+
+    kernels = set()
+    monkeypatch.setattr(Kernel, "__call__", call)
     monkeypatch.setenv("KERAS_LFM_CACHE", str(tmp_path))
     assert main(["warm", str(saved_classifier)]) == 0
     assert (warmed := entries())
     for precision in ("auto", "exact"):
-        keras_lfm.load(saved_classifier, precision=precision).explain(["the soup was tasty"])
+        classifier = keras_lfm.load(saved_classifier, precision=precision)
+        classifier.predict(["the soup was tasty"])
+        classifier.explain(["the soup was tasty"])
     assert entries() == warmed
 
 

@@ -20,5 +20,7 @@ def warm_cache(model: str | os.PathLike[str]) -> Path:
         ) from error
     for precision in ("auto", "exact"):
         classifier = load(model, precision=precision)
-        classifier.explain([f"The {name} was great, but très bad!" for name in classifier.aspects])
+        texts = [f"The {name} was great, but très bad!" for name in classifier.aspects]
+        classifier.predict(texts)
+        classifier.explain(texts)
     return folder
