@@ -1,4 +1,4 @@
-"""Test micro-F1 and calibration of `keras-lfm train`'s recipe, beside a TF-IDF baseline.
+"""Test micro-F1 and calibration of `keras-lfm train`'s recipe, beside two baselines.
 
     python benchmarks/accuracy.py semeval14-restaurants mams
     python benchmarks/accuracy.py train.csv,test.csv --labels neutral=nil
@@ -13,8 +13,8 @@ import statistics
 from itertools import product
 from pathlib import Path
 
+import baselines
 import numpy as np
-import tfidf
 
 import keras_lfm
 from keras_lfm import AspectClassifier, Examples
@@ -22,7 +22,8 @@ from keras_lfm.cli.backend import select_backend
 from keras_lfm.metrics import calibration_error, decide
 from keras_lfm.training.split import align
 
-MODELS = ("TF-IDF", "keras-lfm")
+BASELINES = {"TF-IDF": baselines.tfidf, "MiniLM": baselines.minilm}
+MODELS = (*BASELINES, "no-preset", "keras-lfm")
 
 
 def measure(
@@ -33,15 +34,17 @@ def measure(
     test = keras_lfm.read_examples(test_name or train_name, split="test", labels=args.labels)
     if labelled:
         train = train.select(np.random.default_rng(seed).permutation(len(train))[:labelled])
-    if model == "TF-IDF":
-        return {"micro_f1": tfidf.run(train, test, seed)}
+    if model in BASELINES:
+        return {"micro_f1": baselines.run(train, test, seed, BASELINES[model]())}
 
-    from keras_lfm.search.runner import free_memory
+    from keras_lfm.workflows.tune.trials import free_memory
 
     free_memory()
-    classifier = AspectClassifier(seed=seed).fit(train, verbose=False)
-    if args.keep and not labelled:
-        classifier.save(Path(args.keep, f"{Path(train_name).stem}-{seed}"))
+    classifier = AspectClassifier(seed=seed, preset="none" if model == "no-preset" else "auto").fit(
+        train, verbose=False
+    )
+    if args.keep and model == "keras-lfm":
+        classifier.save(Path(args.keep, f"{Path(train_name).stem}-{labelled or 'all'}-{seed}"))
     return judge(classifier, test)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import keras_lfm
 from keras_lfm.metrics import decide, score
 from keras_lfm.models.inference import predict_ids
-from keras_lfm.scoring.scorer import open_scorer
+from keras_lfm.scoring.scorer import Scorer
 from keras_lfm.storage.folder import read_folder
 from keras_lfm.training.split import align
 
@@ -45,8 +45,8 @@ def compare(model: Path, data: str, labels: str | None) -> Iterator[tuple[list[s
     expected_f1 = 100 * score(examples.labels, expected_verdicts, examples.aspects).micro_f1
 
     for precision, limit in LARGEST_DIFFERENCE.items():
-        scorer = open_scorer(saved, precision, threads=None)
-        if scorer is None:
+        scorer = keras_lfm.load(model, precision=precision)._runner.engine()
+        if not isinstance(scorer, Scorer):
             sys.exit(f"The fast scorer does not cover {model}.")
         probabilities = scorer.score_texts(examples.texts)
         difference = np.abs(probabilities - expected).max()

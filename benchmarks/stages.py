@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.loaded import PRECISIONS
+import keras_lfm
+from keras_lfm.runner import PRECISIONS
 from keras_lfm.scoring.kernels.arrays import aligned_empty
 from keras_lfm.scoring.kernels.ngrams import NGramReader
-from keras_lfm.scoring.scorer import Scorer, open_scorer
+from keras_lfm.scoring.scorer import Scorer
 from keras_lfm.scoring.threads import plan_chunks
-from keras_lfm.storage.folder import read_folder
 from keras_lfm.text.inputs import as_texts
 
 
@@ -40,14 +40,15 @@ def time_stages(scorer: Scorer, texts: Sequence[str]) -> dict[str, float]:
     table_only = NGramReader(table, None, stages.output_shape[0])
     for chunk in chunks:
         ids, offsets = timed("tokenize", scorer.encode, texts[chunk])
+        ids, offsets, *_ = timed("cut and merge", scorer.segmenter.cut, ids, offsets)
         rows = aligned_empty((len(offsets) - 1, stages.blocks.width))
         timed("table", table_only.read, table, ids, offsets, rows)
     for chunk in chunks:
-        ids, offsets = scorer.encode(texts[chunk])
+        ids, offsets, *_ = cut = scorer.segmenter.cut(*scorer.encode(texts[chunk]))
         rows = aligned_empty((len(offsets) - 1, stages.blocks.width))
         attended = timed("attention", stages.ngrams.read, table, ids, offsets, rows)
         timed("block", stages.blocks, rows)
-        timed("head", stages.head.classify, rows, attended)
+        timed("cut and merge", cut.merge, timed("head", stages.head.classify, rows, attended))
     seconds["attention"] -= seconds["table"]
     seconds["whole job"] = seconds.pop("whole job")
     return seconds
@@ -65,8 +66,8 @@ def main() -> None:
     opener: Any = gzip.open if args.file.suffix == ".gz" else open
     with opener(args.file, "rt", encoding="utf-8") as file:
         texts = [line.rstrip("\n") for line in islice(file, args.texts)]
-    scorer = open_scorer(read_folder(args.model), args.precision, threads=1)
-    if scorer is None:
+    scorer = keras_lfm.load(args.model, precision=args.precision, threads=1)._runner.engine()
+    if not isinstance(scorer, Scorer):
         parser.error(f"The fast scorer does not cover {args.model}.")
     scorer.score_texts(texts[:1000])
     runs = [time_stages(scorer, texts) for _ in range(args.repeats)]

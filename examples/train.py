@@ -1,6 +1,7 @@
 """Train a classifier, score it, save it, and use it again."""
 
 import argparse
+import os
 
 import keras_lfm
 from keras_lfm.data import catalogue
@@ -15,13 +16,15 @@ REVIEWS = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="sample", help="a dataset's name or a labelled file")
-    parser.add_argument("--embeddings", default="auto", help='"none" needs no download')
+    parser.add_argument("--embeddings", default="auto", help="other word vectors than the preset's")
+    parser.add_argument("--preset", default="auto", help='"none" starts from random kernels')
     parser.add_argument("--out", default="models/example", help="the classifier's folder")
     args = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # no notes on missing GPUs
 
     examples = keras_lfm.read_examples(args.dataset)
-    classifier = keras_lfm.AspectClassifier(embeddings=args.embeddings).fit(examples)
-    classifier.save(args.out)
+    classifier = keras_lfm.AspectClassifier(embeddings=args.embeddings, preset=args.preset)
+    classifier.fit(examples).save(args.out)
 
     print(f"Validation micro-F1: {classifier.validation_scores.micro_f1:.1%}")
     if catalogue.is_dataset_name(args.dataset):

@@ -26,7 +26,7 @@ from keras_lfm.storage.folder import Trained, read_folder, save_folder
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.tokenizer import Ids
-from keras_lfm.training.corpus import prepare_corpus
+from keras_lfm.training.corpus import prepare_corpus, prepare_sequel
 from keras_lfm.training.split import align
 
 if TYPE_CHECKING:
@@ -60,10 +60,11 @@ class AspectClassifier(Estimator):
         labels: Iterable[Verdicts] | None = None,
         *,
         validation: Any = None,
+        start_from: "AspectClassifier | str | os.PathLike[str] | None" = None,
         callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         verbose: bool = True,
     ) -> Self:
-        """Train from scratch. If that is interrupted, the classifier stays as it was.
+        """Train a new network. If that is interrupted, the classifier stays as it was.
 
         Args:
             data: `Examples`, anything that `read_examples` reads, or texts.
@@ -71,6 +72,8 @@ class AspectClassifier(Estimator):
                 with a column per aspect.
             validation: `Examples`, anything that `read_examples` reads, or a pair of texts and
                 labels. By default a part of `data` is held out.
+            start_from: A trained classifier, or its folder, to go on from. The new one keeps its
+                aspects and what it knew, adds those of `data`, and remembers both sets of texts.
             callbacks: Keras callbacks. Their logs hold `loss`, `val_loss` and `val_micro_f1`,
                 which is monitored with `mode="max"`. With callbacks there is no `refit`.
             verbose: Show a progress bar on standard error.
@@ -79,14 +82,19 @@ class AspectClassifier(Estimator):
             is_pair = isinstance(validation, list | tuple) and len(validation) == 2
             texts, verdicts = validation if is_pair else (validation, None)
             validation = _as_examples(texts, verdicts, split="validation")
-        corpus = prepare_corpus(
-            _as_examples(data, labels, split="train"), validation, self.settings
-        )
+        examples, settings = _as_examples(data, labels, split="train"), self.settings
+        if start_from is None:
+            corpus = prepare_corpus(examples, validation, settings)
+        else:
+            parent = start_from if isinstance(start_from, AspectClassifier) else load(start_from)
+            settings = settings.for_network_of(parent._runner.metadata.settings)
+            predict = parent.predict_proba
+            corpus = prepare_sequel(parent._trained, predict, examples, validation, settings)
 
         from keras_lfm.training.fit import fit_corpus
 
-        trained = fit_corpus(corpus, self.settings, callbacks=callbacks or (), verbose=verbose)
-        self._state = Runner(trained)
+        trained = fit_corpus(corpus, settings, callbacks=callbacks or (), verbose=verbose)
+        self._state, self.settings = Runner(trained), settings
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:

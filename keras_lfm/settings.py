@@ -5,7 +5,7 @@ import json
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,10 +92,13 @@ class Settings(ModelSettings):
     embedding_dropout: float = _recipe("embedding_dropout", 0.1)
     dropout: float = _recipe("dropout", 0.2)
     seed: int = _setting(0, "fixes the split, the first weights, the batches and dropout")
+    preset: str = _setting("auto", "pretrained weights: auto, english, none, or a folder")
     embeddings: str = _setting(
         "auto", "word vectors: auto, none, a Hugging Face name, a folder, or a GloVe-style file"
     )
-    epochs: int | None = _setting(None, "the most epochs; by default 10, or more for few texts")
+    epochs: int | None = _setting(
+        None, "the most epochs; by default 5 from a preset, 10 without, and more for few texts"
+    )
     patience: int | None = _setting(
         None, "stop after this many epochs without a better validation score; by default 5 or more"
     )
@@ -123,14 +126,27 @@ class Settings(ModelSettings):
         check_number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
         if self.complaint_precision is not None:
             check_number("complaint_precision", self.complaint_precision, below=1, allow_zero=False)
-        if not isinstance(self.embeddings, str) or not self.embeddings:
-            raise SettingsError(
-                f"embeddings must be auto, none, a name or a path. Received: {self.embeddings!r}"
-            )
+        for name in ("embeddings", "preset"):
+            if not isinstance(value := getattr(self, name), str) or not value:
+                raise SettingsError(
+                    f"{name} must be auto, none, a name or a path. Received: {value!r}"
+                )
         if not isinstance(self.activation, str | None):
             raise SettingsError(
                 f"activation must be the name of a Keras activation. Received: {self.activation!r}"
             )
+
+    def for_network_of(self, earlier: "Settings") -> "Settings":
+        """Take the network's shape from the settings of a classifier that training goes on from."""
+        names = {setting.name for setting in fields(ModelSettings)} | {"embeddings", "preset"}
+        shape = {name: getattr(earlier, name) for name in names - {"dropout", "embedding_dropout"}}
+        for name, value in shape.items():
+            if getattr(self, name) not in (value, getattr(Settings, name)):
+                raise SettingsError(
+                    f"{name} is {value!r} in the model to go on from, and cannot change. Leave it "
+                    "out, or train a new model."
+                )
+        return replace(self, **shape)
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:

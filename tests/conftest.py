@@ -30,8 +30,9 @@ def saved_classifier(classifier, tmp_path_factory) -> Path:
 @pytest.fixture
 def brief_offline_training(tmp_path, monkeypatch):
     """For the manual's examples: a scratch folder, no download, and one epoch."""
+    monkeypatch.chdir(tmp_path)
     from keras_lfm.text import learned, sources
 
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sources, "_best_fit", learned.learn_vocabulary)
+    monkeypatch.setattr("keras_lfm.training.corpus._choose_preset", lambda *arguments: None)
     monkeypatch.setattr("keras_lfm.training.fit.count_epochs", lambda *arguments: 1)

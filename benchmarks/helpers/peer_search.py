@@ -19,7 +19,7 @@ PEERS: dict[str, type[Peer]] = {"fastText": FastText, "model2vec": Model2Vec}
 
 @dataclass
 class Search:
-    """One peer on one dataset. Splits, threshold and scoring are those of `tfidf.run`."""
+    """One peer on one dataset. Splits, threshold and scoring are those of `baselines.run`."""
 
     peer: str
     data: str

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_lfm.export.graph_ops import hash_table, owners, positions
 from keras_lfm.export.graph_splitter import GraphSplitter
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.text.tokenizer import CONTINUATION, UNKNOWN_TOKEN, Tokenizer, WordSplitter
+from keras_lfm.text.tokenizer import CONTINUATION, UNKNOWN_TOKEN, Tokenizer
 
 _NO_ID = 0  # what the table gives for a miss; it is padding, which no text gives
 
@@ -20,7 +20,7 @@ class GraphTokenizer(tf.Module):
         super().__init__()
         config = json.loads(tokenizer.to_json())
         ids = config["model"]["vocab"]
-        self._splitter = GraphSplitter(WordSplitter.from_config(config["normalizer"]))
+        self._splitter = GraphSplitter(tokenizer.splitter)
         self._ids = hash_table(ids, tf.string)
         self._unknown_id = ids[UNKNOWN_TOKEN]
         self._longest_token = max(map(len, ids))

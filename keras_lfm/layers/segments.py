@@ -17,6 +17,7 @@ class Segments(keras.Layer):
 
     - at the first word after an end mark or a line break, or after the comma of "Although X, Y";
     - at a word such as "but", unless it closes its sentence;
+    - where "the", "we" or the like, or "and" and one of those, follow three words and a comma;
     - but never right after another such place;
     - and after every 64 tokens without any of these.
 
@@ -91,7 +92,11 @@ def _wanted_starts(roles: Tensor, is_first: Tensor) -> Tensor:
     is_end |= is_comma & _is(shifted(opener, -1), Role.CONCESSION)
 
     has_ended = _latest(ops.cast(is_end, "int32"), is_first | is_end | is_word) > 0
-    return is_contrast | (is_word & shifted(has_ended, -1))
+    is_subject = _is(roles, Role.SUBJECT) | (_is(roles, Role.AND) & _is(after, Role.SUBJECT))
+    is_clause = is_subject & _is(before, Role.COMMA)
+    for offset in (-2, -3, -4):
+        is_clause &= shifted(roles, offset) >= int(Role.MARK)
+    return is_contrast | is_clause | (is_word & shifted(has_ended, -1))
 
 
 def _is(values: Tensor, value: int) -> Tensor:

@@ -17,9 +17,12 @@ from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.models.variants import VARIANTS, Block
 from keras_lfm.settings import ModelSettings
 from keras_lfm.text import Tokenizer, token_roles
+from keras_lfm.text.presets import Preset, read_preset
 
 _BERT_VOCABULARY_SIZE = 30522
 _WEIGHT_DECAY = 0.01
+
+MAP_LAYERS = ("text_map", "token_map")
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")
@@ -55,6 +58,7 @@ def build_model(
     *,
     embeddings: ArrayLike | None = None,
     tokenizer: Tokenizer | None = None,
+    preset: str | None = None,
     metrics: Sequence[keras.Metric] = (),
     seed: int | None = None,
     **settings: Any,
@@ -74,6 +78,8 @@ def build_model(
             Without them, vectors of size `embedding_dim` are learned.
         tokenizer: The one whose ids the model takes. `segments=True` needs it, and with it a text
             that has nothing to read is nil.
+        preset: "english", or a preset's folder: pretrained word vectors and kernels. The model
+            then takes the ids of `keras_lfm.text.read_preset(preset).vocabulary.tokenizer`.
         metrics: What to compile it with, such as `[AspectF1()]`.
         seed: Seed of the first weights and of dropout.
         **settings: Any field of `ModelSettings`, such as `num_kernels`, `num_chunks`, `variant`,
@@ -85,7 +91,14 @@ def build_model(
         (1, 2, 4)
     """
     network = ModelSettings.from_mapping(settings)
-    model = build_network(network, vocabulary_size, num_aspects, embeddings, seed, tokenizer)
+    start = None if preset in (None, "none") else read_preset(str(preset))
+    if start:
+        if embeddings is not None or tokenizer is not None:
+            raise SettingsError(
+                "A preset brings its own embeddings and tokenizer. Leave those out."
+            )
+        embeddings, tokenizer = start.vocabulary.vectors, start.vocabulary.tokenizer
+    model = build_network(network, vocabulary_size, num_aspects, embeddings, seed, tokenizer, start)
     return compile_model(model, metrics=metrics)
 
 
@@ -97,8 +110,11 @@ def build_network(
     embeddings: ArrayLike | None,
     seed: int | None,
     tokenizer: Tokenizer | None = None,
+    preset: Preset | None = None,
+    *,
+    has_maps: bool = False,
 ) -> keras.Model:
-    """Build what `build_model` does, without compiling it."""
+    """Build what `build_model` does, without compiling it. `training.start` explains the maps."""
     if settings.segments and tokenizer is None:
         raise SettingsError("segments=True needs tokenizer= too, to know the words and marks.")
     if tokenizer is not None and vocabulary_size is None:
@@ -122,10 +138,22 @@ def build_network(
     head = AspectHead(num_aspects, aspect_attention=attend, seed=seeds.next(), name="head")
     for index in range(settings.num_blocks):
         pooled = VARIANTS[settings.variant](pooled, Block(f"block_{index}", settings, seeds))
+    if preset and has_maps:
+        maps = [preset.head_map(name, settings.num_kernels) for name in MAP_LAYERS]
+        pooled = _frozen_map(pooled, maps[0], MAP_LAYERS[0])
+        features = _frozen_map(features, maps[1], MAP_LAYERS[1]) if attend else None
     probabilities = head([pooled, features] if attend else pooled, **by_segment)
     if by_segment:
         probabilities = SegmentMerge(name="merge")([probabilities, by_segment["segments"]])
     model = AspectModel(ids, probabilities, name=settings.variant)
+    if preset:
+        for weight in model.get_layer("ngrams").weights:
+            overwrite(weight, preset.weights[weight.name])
+        if attend:
+            # Behind the maps, the preset's polarities are the head's first three inputs.
+            polarity = preset.head_map("token_map", settings.num_kernels)[:, :3]
+            shape = head.polarity_kernel.shape
+            head.polarity_kernel.assign(np.eye(*shape, dtype=np.float32) if has_maps else polarity)
     return model if tokenizer is None else silent_on_nothing(model, tokenizer)
 
 
@@ -189,6 +217,23 @@ def pooled_features_model(model: keras.Model) -> keras.Model:
     return keras.Model(model.input, _by_text(model, pooled, "max"), name="pooled")
 
 
+def overwrite(variable: keras.Variable, values: NDArray[Any]) -> None:
+    """Assign as much of `values` as fits along each axis, and leave the rest of `variable`."""
+    merged = np.array(variable.numpy())
+    shared = tuple(slice(min(sizes)) for sizes in zip(merged.shape, values.shape, strict=True))
+    merged[shared] = values[shared]
+    variable.assign(merged)
+
+
+def _frozen_map(features: Tensor, kernel: NDArray[np.float32], name: str) -> Tensor:
+    layer = keras.layers.Dense(
+        kernel.shape[1], use_bias=False, kernel_initializer="zeros", trainable=False, name=name
+    )
+    mapped = layer(features)
+    layer.set_weights([kernel])
+    return mapped
+
+
 def _by_text(model: keras.Model, rows: Tensor, reduction: str) -> Tensor:
     last = model.layers[-1]
     is_by_segment = isinstance(last, SegmentMerge) and not last.whole_texts
@@ -213,9 +258,10 @@ def _embed(
         check_integer("vocabulary_size", vocabulary_size, minimum=2)
     table = None if embeddings is None else _checked_table(embeddings, vocabulary_size)
     learned_shape = (int(vocabulary_size or _BERT_VOCABULARY_SIZE), settings.embedding_dim)
+    at_random = keras.initializers.RandomNormal(stddev=0.1, seed=seeds.next())
     layer = keras.layers.Embedding(
         *(learned_shape if table is None else table.shape),
-        embeddings_initializer=keras.initializers.RandomNormal(stddev=0.1, seed=seeds.next()),
+        embeddings_initializer=at_random if table is None else "zeros",
         mask_zero=True,
         trainable=table is None or settings.train_embeddings,
         name="embedding",

@@ -20,6 +20,7 @@ _BEFORE_THE_SETTING = {
     "calibrate": False,
     "refit": False,
     "segments": False,
+    "preset": "none",
     "complaint_precision": None,
 }
 
@@ -70,6 +71,8 @@ def write_metadata(
     if metadata.settings.embeddings not in ("auto", metadata.vocabulary):
         # No path of this machine is stored, and a bare name could be taken for one on the hub.
         document["settings"]["embeddings"] = f"./{metadata.vocabulary}"
+    if metadata.settings.preset not in ("auto", "none", "english"):
+        document["settings"]["preset"] = f"./{metadata.vocabulary}"
     text = json.dumps(document, indent=2)
     (folder / FILE_NAME).write_text(text + "\n", encoding="utf-8")
 

@@ -38,13 +38,19 @@ def describe_layers(model: keras.Model) -> list[dict[str, Any]]:
     return [keras.saving.serialize_keras_object(layer) for layer in model.layers]
 
 
+def named_variables(model: keras.Model) -> dict[str, keras.Variable]:
+    """Name each weight for its layer and itself, such as "ngrams.kernel_3"."""
+    return {
+        f"{layer.name}.{weight.path.rpartition(f'{layer.name}/')[2].replace('/', '.')}": weight
+        for layer in model.layers
+        for weight in layer.weights
+    }
+
+
 def named_weights(model: keras.Model) -> dict[str, NDArray[Any]]:
-    """Each array is named for its layer and itself, such as "ngrams.kernel_3"."""
-    arrays = {}
-    for layer in model.layers:
-        for weight in layer.weights:
-            own_path = weight.path.rpartition(f"{layer.name}/")[2]
-            array = np.asarray(weight.numpy())
-            dtype = np.int32 if array.dtype.kind == "i" else np.float32
-            arrays[f"{layer.name}.{own_path.replace('/', '.')}"] = array.astype(dtype, order="C")
-    return arrays
+    """Give the values of `named_variables`, in int32 or float32."""
+    arrays = {name: np.asarray(each.numpy()) for name, each in named_variables(model).items()}
+    return {
+        name: array.astype(np.int32 if array.dtype.kind == "i" else np.float32, order="C")
+        for name, array in arrays.items()
+    }

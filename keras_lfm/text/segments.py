@@ -35,16 +35,20 @@ class Role(IntEnum):
     WORD = 7
     NUMBER = 8
     ABBREVIATION = 9
-    CONTRAST_AFTER_COMMA = 10
-    CONTRAST = 11
-    CONCESSION = 12  # a contrast that ends at the next comma
+    SUBJECT = 10  # after a comma, it starts a new clause more often than it goes on with a list
+    AND = 11
+    CONTRAST_AFTER_COMMA = 12
+    CONTRAST = 13
+    CONCESSION = 14  # a contrast that ends at the next comma
 
 
 _CONTRASTS = """but however whereas pero sino cependant aber jedoch sondern però porém maar tetapi
     tapi namun nhưng но однако але ancak fakat لكن 但 却 卻"""
 _CONCESSIONS = """although though despite aunque malgré obwohl sebbene embora hoewel meskipun
     walaupun хотя 虽 雖"""
-_ABBREVIATIONS = "mr mrs ms dr st vs approx sr sra mme a b e g i m p u z"
+_SUBJECTS = """the our my their his her your its this that these those i we you he she it they there
+    everything everyone"""
+_ABBREVIATIONS = "mr mrs ms dr st vs approx sr sra mme a b e g m p u z"
 _TOKENS = {
     Role.BREAK: LINE_BREAK,
     # A question is no end, since in a review its answer follows: "The soup? Awful."
@@ -53,6 +57,8 @@ _TOKENS = {
     Role.COMMA: ", ， ،",
     Role.MARK: UNKNOWN_TOKEN,
     Role.ABBREVIATION: _ABBREVIATIONS,
+    Role.SUBJECT: _SUBJECTS,
+    Role.AND: "and",
     # Each has another meaning too, in its own language or in another.
     Role.CONTRAST_AFTER_COMMA: "yet while mais mas ma ale ama men",
     Role.CONTRAST: _CONTRASTS,

@@ -8,6 +8,7 @@ from pathlib import Path
 from keras_lfm.messages import logger
 from keras_lfm.text.learned import learn_vocabulary
 from keras_lfm.text.multilingual import reduce_vocabulary
+from keras_lfm.text.presets import ENGLISH_PRESET, read_preset
 from keras_lfm.text.tokenizer import UNKNOWN_TOKEN, WordSplitter
 from keras_lfm.text.transformer_vectors import read_transformer
 from keras_lfm.text.vocabulary import Vocabulary
@@ -16,9 +17,8 @@ from keras_lfm.text.word_vectors import read_word_vectors
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
 
-_LEAST_WHOLE_SHARE = (
-    0.7  # English reviews reach about 0.9; Spanish, German or Vietnamese, under 0.5
-)
+# English reviews reach about 0.9; Spanish, German or Vietnamese, under 0.5.
+_LEAST_WHOLE_SHARE = 0.7
 _MOST_UNKNOWN_SHARE = 0.2
 
 
@@ -47,8 +47,9 @@ def load_vocabulary(source: str, texts: Sequence[str]) -> Vocabulary:
 
 
 def is_english(texts: Sequence[str]) -> bool:
-    """Whether "auto" takes English vectors for `texts`."""
-    return coverage(_from_hub(ENGLISH), _count_words(texts))[0] >= _LEAST_WHOLE_SHARE
+    """Tell, without a network, whether an English vocabulary knows most words of `texts`."""
+    english = read_preset(ENGLISH_PRESET).vocabulary
+    return coverage(english, _count_words(texts))[0] >= _LEAST_WHOLE_SHARE
 
 
 def coverage(vocabulary: Vocabulary, word_counts: Counter[str]) -> tuple[float, float]:

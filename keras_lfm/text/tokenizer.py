@@ -1,5 +1,6 @@
 """The one kind of tokenizer that a classifier has, whatever its vocabulary came from."""
 
+import json
 import re
 import sys
 import unicodedata
@@ -133,6 +134,11 @@ class Tokenizer:
     def size(self) -> int:
         """The number of ids."""
         return int(self._wordpiece.get_vocab_size())
+
+    @property
+    def splitter(self) -> WordSplitter:
+        """How it cuts a text into words."""
+        return WordSplitter.from_config(json.loads(self.to_json())["normalizer"])
 
     @cached_property
     def tokens(self) -> list[str]:

@@ -5,10 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
-from numpy.typing import NDArray
 
-from keras_lfm.classes import UNKNOWN
-from keras_lfm.data.examples import Labels
 from keras_lfm.models.devices import shareable_rows
 from keras_lfm.text.padding import batch_rows, pad, plan_batches
 from keras_lfm.text.tokenizer import Ids
@@ -16,30 +13,26 @@ from keras_lfm.training.targets import Targets
 
 
 class Batches:
-    """Endless length-bucketed (ids, labels) batches, shuffled anew in each epoch.
-
-    The labels are classes, or targets with a probability for each class.
-    """
+    """Endless length-bucketed (ids, targets) batches, shuffled anew in each epoch."""
 
     def __init__(
-        self, sequences: Sequence[Ids], labels: Labels | Targets, batch_size: int, seed: int
+        self, sequences: Sequence[Ids], targets: Targets, batch_size: int, seed: int
     ) -> None:
         self._sequences = sequences
-        self._labels = labels
+        self._targets = targets
         self._batch_size = batch_size
         self._seed = seed
-        self._unknown = np.int32(UNKNOWN) if labels.ndim == 2 else np.float32(0)
         self.steps_per_epoch = len(plan_batches(sequences, batch_size))
 
-    def __iter__(self) -> Iterator[tuple[Ids, NDArray[Any]]]:
+    def __iter__(self) -> Iterator[tuple[Ids, Targets]]:
         rng = np.random.default_rng(self._seed)
         while True:
             for indices, length in plan_batches(self._sequences, self._batch_size, rng):
                 # Rows that only fill the batch up are unknown, so they add nothing to the loss.
                 rows = shareable_rows(batch_rows(length, self._batch_size))
-                labels = np.full((rows, *self._labels.shape[1:]), self._unknown)
-                labels[: len(indices)] = self._labels[indices]
-                yield pad([self._sequences[index] for index in indices], rows, length), labels
+                targets = np.zeros((rows, *self._targets.shape[1:]), np.float32)
+                targets[: len(indices)] = self._targets[indices]
+                yield pad([self._sequences[index] for index in indices], rows, length), targets
 
     def for_fit(self) -> Any:
         if keras.config.backend() != "tensorflow":
@@ -49,6 +42,6 @@ class Batches:
 
         signature = (
             tf.TensorSpec((None, None), tf.int32),
-            tf.TensorSpec((None, *self._labels.shape[1:]), self._unknown.dtype),
+            tf.TensorSpec((None, *self._targets.shape[1:]), tf.float32),
         )
         return tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)

@@ -35,14 +35,14 @@ def fit_tempering(probabilities: NDArray[np.float32], gold: Labels) -> Array:
 
     Nearly all cells are an obvious nil, and the verdicts' confidence is what users read.
     """
-    known = gold != UNKNOWN
+    # No temperature moves the certain nil of a text with nothing to read.
+    known = (gold != UNKNOWN) & (probabilities[..., POSITIVE:].sum(axis=-1) > 0)
     verdicts = decide(probabilities, choose_threshold(probabilities, gold))[known]
-    logits, truth = np.log(np.maximum(probabilities[known], 1e-30)), gold[known]
+    untempered, truth = probabilities[known], gold[known]
     cells, spoken = np.arange(len(truth)), np.flatnonzero(verdicts != NIL)
 
     def loss(temperatures: tuple[float, float]) -> float:
-        tempered = np.exp(logits @ tempering(*temperatures))
-        tempered /= tempered.sum(axis=1, keepdims=True)
+        tempered = temper(untempered, tempering(*temperatures))
         confidence = tempered[spoken, verdicts[spoken]]
         of_outcome = np.where(verdicts[spoken] == truth[spoken], confidence, 1 - confidence)
         stated = np.concatenate([tempered[cells, truth], of_outcome])
@@ -53,6 +53,12 @@ def fit_tempering(probabilities: NDArray[np.float32], gold: Labels) -> Array:
         best = min(((value, best[1]) for value in _TEMPERATURES), key=loss)
         best = min(((best[0], value) for value in _TEMPERATURES), key=loss)
     return tempering(*best)
+
+
+def temper(probabilities: NDArray[np.float32], matrix: Array) -> NDArray[np.float32]:
+    """Give the probabilities whose logits are multiplied by `matrix`."""
+    odds = np.exp(np.log(np.maximum(probabilities, 1e-30)) @ matrix)
+    return (odds / odds.sum(axis=-1, keepdims=True)).astype(np.float32)
 
 
 def temper_head(head: Any, matrix: Array) -> None:

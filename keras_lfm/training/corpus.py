@@ -1,29 +1,55 @@
-"""All that training needs of the data, prepared once for any number of runs."""
+"""All that training needs of the data, and what it starts from, prepared once for many runs."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from keras_lfm.data.examples import Examples
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_lfm.classes import UNKNOWN
+from keras_lfm.data.examples import Examples, all_aspects
+from keras_lfm.data.fingerprints import fingerprint
+from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
+from keras_lfm.storage.folder import Trained
 from keras_lfm.text import Vocabulary, load_vocabulary
+from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset
 from keras_lfm.text.segments import ESSENTIAL_MARKS
+from keras_lfm.text.sources import is_english
 from keras_lfm.text.tokenizer import Ids
 from keras_lfm.training.split import split_examples
+from keras_lfm.training.targets import Targets, as_targets
+
+# The parent's own answer keeps this share of a labelled cell, for the texts that are not here.
+_PARENT_SHARE = 0.25
+_LONGEST_NOISE = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Training and validation examples, the vocabulary chosen for them, and their token ids.
+    """Training and validation examples, their vocabulary and token ids, and a starting point.
 
-    `is_held_out` says that the validation texts were taken from the training data, not given.
+    Attributes:
+        is_held_out: The validation texts were taken from the training data, not given.
+        preset: The pretrained kernels that go with the vocabulary, if any.
+        parent: The classifier that training goes on from, if any.
+        parent_answers: Its probabilities for the training and then the validation texts.
     """
 
     train: Examples
     validation: Examples
     vocabulary: Vocabulary
     is_held_out: bool = False
+    preset: Preset | None = None
+    parent: Trained | None = None
+    parent_answers: Targets | None = None
+
+    @property
+    def is_pretrained(self) -> bool:
+        return bool(self.preset or self.parent)
 
     @cached_property
     def train_ids(self) -> list[Ids]:
@@ -32,6 +58,32 @@ class Corpus:
     @cached_property
     def validation_ids(self) -> list[Ids]:
         return self.vocabulary.tokenizer.encode(self.validation.texts)
+
+    @cached_property
+    def targets(self) -> Targets:
+        """What to train towards, for the training and then the validation texts."""
+        aspects = len(self.train.aspects)
+        targets = as_targets(np.vstack([self.train.labels, self.validation.labels[:, :aspects]]))
+        if self.parent_answers is not None:
+            own = targets[:, : self.parent_answers.shape[1]]
+            own *= 1 - _PARENT_SHARE
+            own += (1 - own.sum(axis=-1, keepdims=True)) * self.parent_answers
+        return targets
+
+    @cached_property
+    def noise(self) -> list[Ids]:
+        """Runs of random tokens. Labelled nil, they teach silence on what is unlike any review."""
+        rng, size = np.random.default_rng(0), len(self.vocabulary.tokens)
+        lengths = rng.integers(1, _LONGEST_NOISE, len(self.train) + len(self.validation))
+        return [rng.integers(1, size, length, np.int32) for length in lengths]
+
+    @cached_property
+    def inherited(self) -> NDArray[np.bool_]:
+        """For each aspect, whether only the parent knows it."""
+        is_parents = np.arange(len(self.train.aspects)) < (
+            len(self.parent.metadata.aspects) if self.parent else 0
+        )
+        return is_parents & (self.train.labels == UNKNOWN).all(axis=0)
 
     @cached_property
     def digest(self) -> str:
@@ -47,12 +99,63 @@ class Corpus:
 
 
 def prepare_corpus(examples: Examples, validation: Examples | None, settings: Settings) -> Corpus:
-    """Split `examples` unless `validation` is given, and load the word vectors."""
-    is_held_out = validation is None
-    train, validation = split_examples(
-        examples, validation, fraction=settings.validation_fraction, seed=settings.seed
-    )
-    vocabulary = load_vocabulary(settings.embeddings, train.texts)
+    """Split `examples` unless `validation` is given, and load the preset or the word vectors."""
+    train, held_out = _split(examples, validation, settings)
+    preset = _choose_preset(settings, train.texts)
+    vocabulary = preset.vocabulary if preset else load_vocabulary(settings.embeddings, train.texts)
     if settings.segments:
         vocabulary = vocabulary.with_tokens(ESSENTIAL_MARKS)
-    return Corpus(train, validation, vocabulary, is_held_out)
+    return Corpus(train, held_out, vocabulary, validation is None, preset)
+
+
+def prepare_sequel(
+    parent: Trained,
+    predict: Callable[[Sequence[str]], Targets],
+    examples: Examples,
+    validation: Examples | None,
+    settings: Settings,
+) -> Corpus:
+    """Prepare to go on from `parent`, whose probabilities `predict` gives."""
+    aspects = all_aspects([parent.metadata.aspects, examples.aspects])
+    # Labels for a new aspect say nothing of the old ones.
+    examples = replace(examples, unlisted=UNKNOWN).with_aspects(aspects)
+    given = None if validation is None else replace(validation, unlisted=UNKNOWN)
+    train, held_out = _split(examples, given, settings)
+    seen = np.isin(fingerprint(held_out.texts), parent.fingerprints)
+    if (held_out.labels[seen, : len(parent.metadata.aspects)] != UNKNOWN).any():
+        logger.warning(
+            "The first model saw %d of the %d validation texts, so their scores run high.",
+            seen.sum(),
+            len(seen),
+        )
+    if parent.metadata.complaint_thresholds and settings.complaint_precision is None:
+        logger.warning("The complaint thresholds do not carry over. Ask for that precision again.")
+    tokenizer = parent.tokenizer
+    vectors = parent.model.get_layer("embedding").embeddings.numpy()
+    vocabulary = Vocabulary(
+        parent.metadata.vocabulary, tokenizer.tokens, tokenizer.splitter, vectors
+    )
+    answers = predict([*train.texts, *held_out.texts])
+    return Corpus(train, held_out, vocabulary, validation is None, None, parent, answers)
+
+
+def _split(
+    examples: Examples, validation: Examples | None, settings: Settings
+) -> tuple[Examples, Examples]:
+    fraction, seed = settings.validation_fraction, settings.seed
+    return split_examples(examples, validation, fraction=fraction, seed=seed)
+
+
+def _choose_preset(settings: Settings, texts: Sequence[str]) -> Preset | None:
+    if settings.preset == "none":
+        return None
+    if settings.embeddings != "auto":
+        say = logger.info if settings.preset == "auto" else logger.warning
+        say("No preset is used, since its kernels fit only its own word vectors.")
+        return None
+    if settings.preset == "auto" and not is_english(texts):
+        logger.info("No preset is used, since the texts are not in English.")
+        return None
+    preset = read_preset(ENGLISH_PRESET if settings.preset == "auto" else settings.preset)
+    logger.info("Starting from the preset %s.", preset.vocabulary.name)
+    return preset

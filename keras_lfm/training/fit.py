@@ -7,17 +7,20 @@ from dataclasses import replace
 import keras
 import numpy as np
 
+from keras_lfm.classes import NIL
+from keras_lfm.data.examples import Examples
 from keras_lfm.data.fingerprints import fingerprint
-from keras_lfm.errors import SettingsError
+from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.messages import logger
-from keras_lfm.models.build import build_network, compile_model
+from keras_lfm.metrics import choose_complaint_thresholds, decide, score
+from keras_lfm.models.build import compile_model
 from keras_lfm.models.inference import predict_ids
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.storage.metadata import Metadata
-from keras_lfm.text.padding import plan_batches
+from keras_lfm.text.tokenizer import Ids
 from keras_lfm.training.batches import Batches
-from keras_lfm.training.calibration import fit_tempering, temper_head
+from keras_lfm.training.calibration import fit_tempering, temper, temper_head
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.progress import ReportProgress
@@ -28,7 +31,13 @@ from keras_lfm.training.schedule import (
     one_cycle_optimizer,
     warn_of_strong_decay,
 )
-from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, take_checkpoint
+from keras_lfm.training.start import new_network, plain_network
+from keras_lfm.training.targets import as_targets
+from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, judge, take_checkpoint
+
+# A tenth of fewer texts than this is too few to choose a threshold and a calibration on.
+_FEW_TEXTS, _FOLDS = 1000, 3
+_TEXTS_FOR_ONE_OF_NOISE = 16
 
 
 def fit_corpus(
@@ -40,27 +49,20 @@ def fit_corpus(
 ) -> Trained:
     """Train a new network, and gather all that is saved with it."""
     if callbacks and settings.refit:
-        # They may have saved, stopped or changed the network, and a second one would ignore that.
+        # They may have saved, stopped or changed the network, and a second run would ignore that.
         logger.info("With callbacks, the network is not refitted.")
         settings = replace(settings, refit=False)
     warn_of_strong_decay(settings)
     model = new_network(corpus, settings)
-    best = fit_network(model, corpus, settings, callbacks=callbacks, verbose=verbose)
-    if settings.refit and corpus.is_held_out:
-        model = refit(corpus, settings, best, verbose=verbose)
+    trainer = Trainer(model, corpus, settings, verbose=verbose)
+    refits = settings.refit and corpus.is_held_out
+    if refits and corpus.preset and len(corpus.train) < _FEW_TEXTS:
+        best = trainer.cross_validate()
+    else:
+        best = trainer.validate(callbacks)
+    if refits:
+        trainer.refit(best)
     return gather(model, corpus, settings, best)
-
-
-def new_network(corpus: Corpus, settings: Settings) -> keras.Model:
-    vocabulary, aspects = corpus.vocabulary, len(corpus.train.aspects)
-    return build_network(
-        settings,
-        vocabulary.tokenizer.size,
-        aspects,
-        vocabulary.vectors,
-        settings.seed,
-        vocabulary.tokenizer,
-    )
 
 
 def fit_network(
@@ -72,54 +74,108 @@ def fit_network(
     verbose: bool = True,
 ) -> Checkpoint:
     """Train `model`, leave it with the weights of its best epoch, and return that one's record."""
-    batches = Batches(corpus.train_ids, corpus.train.labels, settings.batch_size, settings.seed)
-    epochs = count_epochs(settings, batches.steps_per_epoch)
-    compile_model(model, one_cycle_optimizer(settings, epochs * batches.steps_per_epoch))
-    keeper = KeepBestEpoch(
-        corpus.validation,
-        corpus.validation_ids,
-        patience=count_patience(settings, batches.steps_per_epoch),
-        warmup_epochs=math.ceil(WARMUP_SHARE * epochs),
-    )
-    with Meter("Training", epochs * batches.steps_per_epoch, verbose=verbose) as meter:
-        swap = keras.callbacks.SwapEMAWeights(swap_on_epoch=True)
-        run_epochs(
-            model, batches, range(epochs), [swap, keeper, ReportProgress(meter, epochs), *callbacks]
+    best = Trainer(model, corpus, settings, verbose=verbose).validate(callbacks)
+    # The schedule has run down to zero, so further training needs a new optimizer.
+    compile_model(model)
+    return best
+
+
+class Trainer:
+    """Trains one network as often as asked, each time from its first weights and equally long.
+
+    Keras compiles the steps only once then, which on few texts takes longer than running them.
+    """
+
+    def __init__(
+        self, model: keras.Model, corpus: Corpus, settings: Settings, *, verbose: bool
+    ) -> None:
+        self._model, self._corpus, self._settings = model, corpus, settings
+        self._verbose = verbose
+        self._sequences: list[Ids] = corpus.train_ids + corpus.validation_ids
+        self._steps = self._batches(range(len(corpus.train))).steps_per_epoch
+        self._epochs = count_epochs(settings, self._steps, corpus.is_pretrained)
+        optimizer = one_cycle_optimizer(settings, self._epochs * self._steps, corpus=corpus)
+        model.compile(optimizer, keras.losses.CategoricalCrossentropy())
+        optimizer.build(model.trainable_variables)
+        frozen = {id(weight) for weight in model.non_trainable_weights}
+        state = [
+            each for each in (*model.variables, *optimizer.variables) if id(each) not in frozen
+        ]
+        self._start = [(variable, variable.numpy()) for variable in state]
+
+    def validate(self, callbacks: Sequence[keras.callbacks.Callback] = ()) -> Checkpoint:
+        """Train on the training texts, and keep and calibrate the best epoch."""
+        corpus = self._corpus
+        keeper = KeepBestEpoch(
+            corpus.validation,
+            corpus.validation_ids,
+            patience=count_patience(self._settings, self._steps),
+            warmup_epochs=math.ceil(WARMUP_SHARE * self._epochs),
         )
-    keeper.restore_best()
-    return finish(model, corpus, settings, keeper.best)
+        swap = keras.callbacks.SwapEMAWeights(swap_on_epoch=True)
+        self._train("Training", range(len(corpus.train)), self._epochs, [swap, keeper, *callbacks])
+        keeper.restore_best()
+        return finish(self._model, corpus, self._settings, keeper.best)
 
+    def cross_validate(self) -> Checkpoint:
+        """Score every text by a network that was not trained on it, and calibrate on them all."""
+        examples = Examples.concatenate([self._corpus.train, self._corpus.validation])
+        folds = np.random.default_rng(self._settings.seed).permutation(len(examples)) % _FOLDS
+        probabilities = np.empty((len(examples), *self._model.output_shape[1:]), np.float32)
+        for fold in np.unique(folds):
+            title = f"Cross-validating, {fold + 1} of {_FOLDS}"
+            self._train(title, np.flatnonzero(folds != fold).tolist(), self._epochs)
+            held_out = [self._sequences[row] for row in np.flatnonzero(folds == fold)]
+            probabilities[folds == fold] = predict_ids(self._model, held_out)
+        if not self._settings.calibrate:
+            return judge(probabilities, examples, self._epochs)
+        tempering = fit_tempering(probabilities, examples.labels)
+        best = judge(temper(probabilities, tempering), examples, self._epochs)
+        return replace(best, tempering=tempering)
 
-def refit(corpus: Corpus, settings: Settings, best: Checkpoint, *, verbose: bool) -> keras.Model:
-    """The same training again with the validation texts too, up to the epoch that they chose."""
-    batches = Batches(
-        corpus.train_ids + corpus.validation_ids,
-        np.concatenate([corpus.train.labels, corpus.validation.labels]),
-        settings.batch_size,
-        settings.seed,
-    )
-    epochs = count_epochs(settings, len(plan_batches(corpus.train_ids, settings.batch_size)))
-    model = new_network(corpus, settings)
-    compile_model(model, one_cycle_optimizer(settings, epochs * batches.steps_per_epoch))
-    with Meter("Refitting", best.epoch * batches.steps_per_epoch, verbose=verbose) as meter:
-        meter.say("Training again, with the validation texts too.")
-        # Keras ends by replacing the weights with their moving average.
-        run_epochs(model, batches, range(best.epoch), [ReportProgress(meter, best.epoch)])
-    if not all(np.isfinite(weight.numpy()).all() for weight in model.trainable_weights):
-        raise SettingsError("Training on all texts diverged. Lower learning_rate.")
-    if best.tempering is not None:
-        temper_head(model.get_layer("head"), best.tempering)
-    return compile_model(model)
+    def refit(self, best: Checkpoint) -> None:
+        """Train with the validation texts too, up to the epoch that they chose."""
+        self._train("Training on all texts", range(len(self._sequences)), best.epoch)
+        if best.tempering is not None:
+            temper_head(self._model.get_layer("head"), best.tempering)
+
+    def _train(
+        self,
+        title: str,
+        rows: Sequence[int],
+        epochs: int,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+    ) -> None:
+        """Keras ends by replacing the weights with their moving average."""
+        for variable, value in self._start:
+            variable.assign(value)
+        with Meter(title, epochs * self._steps, verbose=self._verbose) as meter:
+            callbacks = [*callbacks, ReportProgress(meter, epochs)]
+            run_epochs(self._model, self._batches(rows), range(epochs), callbacks, self._steps)
+        if not all(np.isfinite(weight.numpy()).all() for weight in self._model.trainable_weights):
+            raise SettingsError("Training diverged. Lower learning_rate.")
+
+    def _batches(self, rows: Sequence[int]) -> Batches:
+        sequences, targets = [self._sequences[row] for row in rows], self._corpus.targets[[*rows]]
+        if self._corpus.preset:
+            noise = self._corpus.noise[: len(rows) // _TEXTS_FOR_ONE_OF_NOISE]
+            silent = as_targets(np.full((len(noise), targets.shape[1]), NIL, np.int8))
+            sequences, targets = sequences + noise, np.concatenate([targets, silent])
+        return Batches(sequences, targets, self._settings.batch_size, self._settings.seed)
 
 
 def run_epochs(
-    model: keras.Model, batches: Batches, epochs: range, callbacks: list[keras.callbacks.Callback]
+    model: keras.Model,
+    batches: Batches,
+    epochs: range,
+    callbacks: list[keras.callbacks.Callback],
+    steps: int | None = None,
 ) -> None:
     model.fit(
         batches.for_fit(),
         initial_epoch=epochs.start,
         epochs=epochs.stop,
-        steps_per_epoch=batches.steps_per_epoch,
+        steps_per_epoch=steps or batches.steps_per_epoch,
         callbacks=callbacks,
         shuffle=False,
         verbose=0,
@@ -128,25 +184,51 @@ def run_epochs(
 
 def finish(model: keras.Model, corpus: Corpus, settings: Settings, last: Checkpoint) -> Checkpoint:
     """Calibrate a trained network, and return how it then does."""
-    if settings.calibrate:
-        gold = corpus.validation.labels[:, : len(corpus.train.aspects)]
-        tempering = fit_tempering(predict_ids(model, corpus.validation_ids), gold)
-        temper_head(model.get_layer("head"), tempering)
-        last = take_checkpoint(model, corpus.validation, corpus.validation_ids, last.epoch)
-        last = replace(last, tempering=tempering)
-    # The schedule has run down to zero, so further training needs a new optimizer.
-    compile_model(model)
-    return last
+    # Aspects that a parent taught have no labels here, and are calibrated already.
+    if not settings.calibrate or corpus.inherited.any():
+        return last
+    tempering = fit_tempering(last.probabilities, last.gold)
+    temper_head(model.get_layer("head"), tempering)
+    last = take_checkpoint(model, corpus.validation, corpus.validation_ids, last.epoch)
+    return replace(last, tempering=tempering)
 
 
 def gather(model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpoint) -> Trained:
+    """Put together what is saved: the network in its plain form, and what training decided."""
+    thresholds = np.full(len(corpus.train.aspects), best.threshold)
+    seen = np.unique(fingerprint([*corpus.train.texts, *corpus.validation.texts]))
+    if parent := corpus.parent:
+        kept = np.flatnonzero(corpus.inherited)
+        thresholds[kept] = np.array(parent.metadata.thresholds)[kept]
+        seen = np.union1d(seen, parent.fingerprints)
+    for_complaints = _complaint_thresholds(best, thresholds.tolist(), settings)
+    verdicts = decide(best.probabilities, thresholds, for_complaints)
     metadata = Metadata(
         aspects=corpus.train.aspects,
-        thresholds=(best.threshold,) * len(corpus.train.aspects),
+        thresholds=tuple(thresholds.tolist()),
         settings=settings,
         vocabulary=corpus.vocabulary.name,
         best_epoch=best.epoch,
-        validation_scores=best.scores,
+        validation_scores=score(best.examples.labels, verdicts, best.examples.aspects),
+        complaint_thresholds=for_complaints,
+        knows_what_it_saw=parent is None or parent.metadata.knows_what_it_saw,
+        labelled_by=corpus.validation.labelled_by,
     )
-    seen = np.unique(fingerprint([*corpus.train.texts, *corpus.validation.texts]))
+    model = compile_model(plain_network(model, corpus, settings))
     return Trained(model, corpus.vocabulary.tokenizer, metadata, seen)
+
+
+def _complaint_thresholds(
+    best: Checkpoint, thresholds: list[float], settings: Settings
+) -> tuple[float, ...] | None:
+    if settings.complaint_precision is None:
+        return None
+    try:
+        choice = choose_complaint_thresholds(
+            best.probabilities, best.gold, thresholds, settings.complaint_precision
+        )
+    except DataError as error:
+        logger.warning("%s The model withholds no complaints.", error)
+        return None
+    logger.info("%s", choice)
+    return choice.thresholds

@@ -15,6 +15,7 @@ class Meter:
     """Use it as a context manager, so that the terminal is restored when work is cut short."""
 
     def __init__(self, title: str, total: int, *, done: int = 0, verbose: bool = True) -> None:
+        self.title = title
         self._console = console = Console(stderr=True, highlight=False, quiet=not verbose)
         self._has_bar = verbose and (console.is_terminal or console.is_jupyter)
         self._progress = Progress(

@@ -6,6 +6,7 @@ import keras
 
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
+from keras_lfm.training.corpus import Corpus
 
 WARMUP_SHARE = 0.25
 
@@ -13,20 +14,24 @@ _AVERAGED_SHARE = 0.15
 _USUAL_EPOCHS = 10
 _MOST_EPOCHS = 40
 _LEAST_STEPS = 600
+_PRETRAINED_EPOCHS, _PRETRAINED_LEAST_STEPS = 5, 130
 _HARMFUL_DECAY_PER_STEP = 0.02
 
 
-def count_epochs(settings: Settings, steps_per_epoch: int) -> int:
-    return settings.epochs or enough_epochs(steps_per_epoch)
+def count_epochs(settings: Settings, steps_per_epoch: int, is_pretrained: bool = False) -> int:
+    usual = (_PRETRAINED_EPOCHS, _PRETRAINED_LEAST_STEPS) if is_pretrained else ()
+    return settings.epochs or enough_epochs(steps_per_epoch, *usual)
 
 
 def count_patience(settings: Settings, steps_per_epoch: int) -> int:
     return settings.patience or enough_epochs(steps_per_epoch) // 2
 
 
-def enough_epochs(steps_per_epoch: int, usual: int = _USUAL_EPOCHS) -> int:
+def enough_epochs(
+    steps_per_epoch: int, usual: int = _USUAL_EPOCHS, least: int = _LEAST_STEPS
+) -> int:
     """Few texts make short epochs, so they get more of them."""
-    needed = math.ceil(_LEAST_STEPS / steps_per_epoch)
+    needed = math.ceil(least / steps_per_epoch)
     return min(max(needed, usual), _MOST_EPOCHS)
 
 
@@ -41,7 +46,7 @@ def warn_of_strong_decay(settings: Settings) -> None:
 
 
 def one_cycle_optimizer(
-    settings: Settings, steps: int, *, averaged: bool = True
+    settings: Settings, steps: int, *, corpus: Corpus, averaged: bool = True
 ) -> keras.Optimizer:
     """AdamW whose rate climbs to its peak and then falls to zero along a cosine.
 
@@ -57,11 +62,14 @@ def one_cycle_optimizer(
     )
     optimizer = keras.optimizers.AdamW(
         schedule,
-        weight_decay=settings.weight_decay,
+        # Decay would make a network forget what its parent knew.
+        weight_decay=0.0 if corpus.parent else settings.weight_decay,
         use_ema=averaged,
         ema_momentum=1 - 1 / max(_AVERAGED_SHARE * steps, 1),
     )
     # Decay would wipe out the vector of any word that is not in most batches, and the head's
     # bias, which is what makes an unfamiliar text nil.
-    optimizer.exclude_from_weight_decay(var_names=["embeddings", "^bias$"])
+    spared = ["embeddings", "^bias$"]
+    pretrained = [r"^(kernel|bias)_\d", "polarity_kernel"] if corpus.preset else []
+    optimizer.exclude_from_weight_decay(var_names=spared + pretrained)
     return optimizer

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -26,7 +26,14 @@ class Checkpoint:
     threshold: float
     scores: Scores
     loss: float
+    probabilities: NDArray[np.float32]
+    examples: Examples
     tempering: NDArray[np.floating[Any]] | None = None
+
+    @property
+    def gold(self) -> Labels:
+        """The labels of the aspects that the network has."""
+        return self.examples.labels[:, : self.probabilities.shape[1]]
 
 
 class KeepBestEpoch(keras.callbacks.Callback):
@@ -74,12 +81,17 @@ def take_checkpoint(
     # After the last epoch JAX holds these and the optimizer's averages in the same buffers.
     # Predicting uses those up, and a user's checkpoint callback could no longer save.
     _assign(model, weights)
-    probabilities = predict_ids(model, sequences)
+    return replace(judge(predict_ids(model, sequences), examples, epoch), weights=weights)
+
+
+def judge(probabilities: NDArray[np.float32], examples: Examples, epoch: int) -> Checkpoint:
+    """Choose the threshold for held-out texts' probabilities, and score them."""
     if not np.isfinite(probabilities).all():
         raise SettingsError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
     gold = examples.labels[:, : probabilities.shape[1]]
     threshold, scores = score_at_best_threshold(probabilities, examples)
-    return Checkpoint(epoch, weights, threshold, scores, _cross_entropy(probabilities, gold))
+    loss = _cross_entropy(probabilities, gold)
+    return Checkpoint(epoch, [], threshold, scores, loss, probabilities, examples)
 
 
 def score_at_best_threshold(

@@ -24,6 +24,8 @@ CUTS = [
     ["Great soup. ", "But slow staff"],
     ['... "Great soup." ', "Slow staff"],
     ["Great soup though. ", "Slow staff"],
+    ["The soup was great, ", "the staff was slow, ", "and the room nice"],
+    ["Well, the soup, the room and the staff were great, nice, and slow"],
     ["The soup? Awful."],
     ["Mr. Smith gave the soup 4.5 stars"],
     ["The soup! 😍😍 ", "Slow staff"],

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import keras
 import numpy as np
@@ -9,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from keras_lfm import AspectClassifier, Examples, ModelError, Scores, Settings, SettingsError
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import prepare_corpus
-from keras_lfm.training.fit import fit_network, new_network, refit
+from keras_lfm.training.fit import Trainer
 from keras_lfm.training.schedule import count_epochs, count_patience, warn_of_strong_decay
+from keras_lfm.training.start import new_network
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch
 from tests.tiny import TINY, tiny_examples
 
@@ -55,10 +55,11 @@ def test_refitting_repeats_the_training_that_validation_chose():
     settings = Settings(**{**TINY, "epochs": 3, "learning_rate": 0.02})
     corpus = prepare_corpus(tiny_examples().select(range(80)), None, settings)
     model = new_network(corpus, settings)
-    best = fit_network(model, corpus, settings, verbose=False)
-    nothing_more = replace(corpus, validation=corpus.validation.select(np.arange(0)))
-    again = refit(nothing_more, settings, best, verbose=False)
-    for first, second in zip(model.get_weights(), again.get_weights(), strict=True):
+    trainer = Trainer(model, corpus, settings, verbose=False)
+    best, validated = trainer.validate(), model.get_weights()
+    del trainer._sequences[len(corpus.train) :]  # with nothing more to learn from
+    trainer.refit(best)
+    for first, second in zip(validated, model.get_weights(), strict=True):
         assert_allclose(first, second, atol=1e-6)
 
 
@@ -96,7 +97,7 @@ def test_a_later_epoch_is_kept_unless_it_is_worse_by_more_than_chance():
     kept = []
     # With 100 pairs, the standard error of 0.8 is 0.04.
     for epoch, f1 in enumerate([0.0, 0.8, 0.77, 0.75, 0.78, 0.9, 0.86], start=1):
-        keeper.consider(Checkpoint(epoch, [], 0.5, Scores(f1, 0, 0, 0, 80, 100, {}), 0))
+        keeper.consider(Checkpoint(epoch, [], 0.5, Scores(f1, 0, 0, 0, 80, 100, {}), 0, None, None))
         kept.append(keeper.best.epoch)
     assert kept == [1, 2, 3, 3, 5, 6, 6]
 
@@ -110,15 +111,15 @@ def test_texts_of_very_different_lengths_train_together():
 
 def test_an_epoch_holds_each_text_once_with_its_own_labels():
     sequences = [np.full(5 * number, number, np.int32) for number in range(1, 12)]
-    batches = Batches(sequences, np.arange(1, 12, dtype=np.int8)[:, None], 4, seed=0)
+    batches = Batches(sequences, np.arange(1, 12, dtype=np.float32)[:, None], 4, seed=0)
     stream = iter(batches)
     epochs = [[next(stream) for _ in range(batches.steps_per_epoch)] for _ in range(3)]
     orders = [tuple(n for _, labels in epoch for n in labels[:, 0]) for epoch in epochs]
     assert len(set(orders)) > 1
     for epoch, order in zip(epochs, orders, strict=True):
-        assert sorted(order) == [-1, *range(1, 12)]
+        assert sorted(order) == [0, *range(1, 12)]
         for ids, labels in epoch:
-            assert_array_equal((ids > 0).sum(axis=1), 5 * np.maximum(labels[:, 0], 0))
+            assert_array_equal((ids > 0).sum(axis=1), 5 * labels[:, 0])
 
 
 def test_an_interrupted_fit_leaves_no_half_trained_classifier():
@@ -131,6 +132,13 @@ def test_an_interrupted_fit_leaves_no_half_trained_classifier():
         classifier.fit(tiny_examples(), callbacks=[callback])
     with pytest.raises(ModelError, match="not trained"):
         classifier.predict(["tasty"])
+
+
+def test_a_precision_for_complaints_is_kept_with_the_model_or_refused_aloud(capsys):
+    settings = {"epochs": 12, "batch_size": 16, "learning_rate": 0.02, "weight_decay": 0.3}
+    assert len(fit(**settings, complaint_precision=0.6).complaint_thresholds) == 2
+    assert fit(complaint_precision=0.999).complaint_thresholds is None
+    assert "withholds no complaints" in capsys.readouterr().err
 
 
 def test_divergence_is_an_error_not_a_model():

@@ -71,7 +71,7 @@ def _cut(
     for text in range(len(text_offsets) - 1):
         first, end = text_offsets[text], text_offsets[text + 1]
         firsts[text], offsets[count], is_read[count] = count, first, False
-        readable = before = 0
+        readable = before = words = words_before_comma = 0
         opener = after = roles[ids[first]] if first < end else 0
         has_ended = was_wanted = False
         for at in range(first, end):
@@ -83,7 +83,11 @@ def _cut(
                 may_open = role >= Role.CONTRAST or before == Role.COMMA
                 if may_open and (after >= Role.WORD or Role.COMMA <= after <= Role.MARK):
                     is_wanted, opener = True, role
+            elif before == Role.COMMA and role >= Role.SUBJECT:
+                is_subject = role == Role.SUBJECT or after == Role.SUBJECT
+                is_wanted |= is_subject and words_before_comma >= 3
             elif role == Role.COMMA:
+                words_before_comma = words
                 has_ended |= opener == Role.CONCESSION
                 opener = role
             elif Role.BREAK <= role <= Role.STOP:
@@ -91,6 +95,7 @@ def _cut(
                 if role != Role.STOP or not (in_number or before == Role.ABBREVIATION):
                     has_ended, opener = True, role
 
+            words = words + 1 if role >= Role.MARK else 0
             is_wanted &= readable > 1
             if (is_wanted and not was_wanted) or at - offsets[count] == longest:
                 count += 1

@@ -13,10 +13,11 @@ from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import Corpus
-from keras_lfm.training.fit import finish, gather, new_network, run_epochs
+from keras_lfm.training.fit import finish, gather, run_epochs
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.progress import ReportProgress
 from keras_lfm.training.schedule import enough_epochs, one_cycle_optimizer
+from keras_lfm.training.start import new_network
 from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.training.validation import take_checkpoint
 from keras_lfm.workflows.distill.cache import reading, writing
@@ -60,7 +61,7 @@ def fit_student(
 
     epochs, steps = settings.epochs or 1, batches(0).steps_per_epoch
     model = new_network(corpus, settings)
-    optimizer = one_cycle_optimizer(settings, epochs * steps, averaged=False)
+    optimizer = one_cycle_optimizer(settings, epochs * steps, corpus=corpus, averaged=False)
     model.compile(optimizer, keras.losses.CategoricalCrossentropy())
     optimizer.build(model.trainable_variables)
     state = [*model.variables, *optimizer.variables]

@@ -16,8 +16,9 @@ from keras_lfm.models.build import compile_model
 from keras_lfm.settings import Settings
 from keras_lfm.text.padding import plan_batches
 from keras_lfm.training.corpus import Corpus
-from keras_lfm.training.fit import fit_network, new_network
+from keras_lfm.training.fit import fit_network
 from keras_lfm.training.schedule import count_epochs
+from keras_lfm.training.start import new_network
 from keras_lfm.workflows.arguments import read_corpus
 from keras_lfm.workflows.tune.journal import Run
 from keras_lfm.workflows.tune.plan import SearchSpace
@@ -36,7 +37,7 @@ class Runner:
     @cached_property
     def full_epochs(self) -> int:
         steps = len(plan_batches(self.corpus.train_ids, self.base.batch_size))
-        return count_epochs(self.base, steps)
+        return count_epochs(self.base, steps, self.corpus.is_pretrained)
 
     def settings_for(self, hp: keras_tuner.HyperParameters) -> Settings:
         """Return a trial's settings. Each Hyperband round starts anew, and keeps no weights."""

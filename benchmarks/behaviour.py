@@ -1,0 +1,109 @@
+"""How saved classifiers read what benchmarks of single sentences hide.
+
+    python benchmarks/behaviour.py pairs semeval14-restaurants MODEL...
+    python benchmarks/behaviour.py reviews semeval16-restaurants-reviews MODEL...
+    python benchmarks/behaviour.py filler semeval16-restaurants MODEL...
+    python benchmarks/behaviour.py hard benchmarks/hard-reviews.tsv MODEL...
+
+Each figure is the mean over the models, which should differ only by their seed.
+"""
+
+import argparse
+import csv
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import keras_lfm
+from keras_lfm import AspectClassifier, Examples
+from keras_lfm.classes import NEGATIVE, NIL, POSITIVE
+
+Figures = dict[str, float]
+
+PAIRS, FILLER_SENTENCES = 1000, 200
+JOINTS = (", but ", ". ", "; ", ", although ", "\n", ", ")
+POLARITIES = {"+": "positive", "-": "negative"}
+
+
+def pairs(classifier: AspectClassifier, data: str, joints: tuple[str, ...] = JOINTS) -> Figures:
+    """Micro-F1 on two test sentences joined: one praises an aspect, and one criticises another."""
+    test, rng = keras_lfm.read_examples(data, split="test"), np.random.default_rng(0)
+    praise, blame = (_with_one_opinion(test, label) for label in (POSITIVE, NEGATIVE))
+    drawn = np.column_stack([rng.choice(praise, 9 * PAIRS), rng.choice(blame, 9 * PAIRS)])
+    apart = ~(test.labels[drawn[:, 0]] * test.labels[drawn[:, 1]]).any(axis=1)
+    rows = rng.permuted(drawn[apart][:PAIRS], axis=1)
+    figures = {}
+    for joint in joints:
+        texts = [test.texts[a].rstrip(" .!?") + joint + test.texts[b] for a, b in rows]
+        joined = Examples(texts, test.aspects, test.labels[rows].sum(axis=1))
+        figures[f"joined by {joint!r}"] = 100 * classifier.evaluate(joined).micro_f1
+    return figures
+
+
+def reviews(classifier: AspectClassifier, data: str) -> Figures:
+    """Micro-F1 on a test set of whole reviews."""
+    return {"whole reviews": 100 * classifier.evaluate(data).micro_f1}
+
+
+def filler(classifier: AspectClassifier, data: str) -> Figures:
+    """What sentences without a verdict of their own do in bulk: alone, and before an opinion."""
+    test, rng = keras_lfm.read_examples(data, split="test"), np.random.default_rng(0)
+    said = dict(zip(test.texts, classifier.predict(test.texts), strict=True))
+    silent = [text for text, verdicts in said.items() if not verdicts and text.endswith(".")]
+    spoken = [text for text, verdicts in said.items() if verdicts and text.endswith(".")]
+    fillers = [" ".join(rng.choice(silent, FILLER_SENTENCES)) for _ in spoken]
+    buried = classifier.predict(f"{a} {b}" for a, b in zip(fillers, spoken, strict=True))
+    kept = [verdicts == said[text] for verdicts, text in zip(buried, spoken, strict=True)]
+    return {
+        "verdicts on filler alone": float(np.mean([*map(len, classifier.predict(fillers))])),
+        "% of sentences that keep their verdicts after it": 100 * float(np.mean(kept)),
+    }
+
+
+def hard(classifier: AspectClassifier, data: str) -> Figures:
+    """The share of texts with exactly the right verdicts, on the aspects that the file has."""
+    with Path(data).open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    wanted = [{each[:-1]: POLARITIES[each[-1]] for each in row["labels"].split()} for row in rows]
+    aspects = {aspect for verdicts in wanted for aspect in verdicts}
+    right = defaultdict(list)
+    for row, own, said in zip(
+        rows, wanted, classifier.predict(r["text"] for r in rows), strict=True
+    ):
+        is_right = own == {aspect: said[aspect] for aspect in aspects & said.keys()}
+        right[row["kind"]].append(is_right)
+        right["all"].append(is_right)
+    return {
+        f"% right, {kind} ({len(own)})": 100 * float(np.mean(own)) for kind, own in right.items()
+    }
+
+
+def _with_one_opinion(examples: Examples, label: int) -> list[int]:
+    is_single = (examples.labels != NIL).sum(axis=1) == 1
+    return np.flatnonzero(is_single & (examples.labels == label).any(axis=1)).tolist()
+
+
+def main() -> None:
+    checks: dict[str, Callable[..., Figures]] = {
+        check.__name__: check for check in (pairs, reviews, filler, hard)
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("data", help="a dataset's name, or a labelled file")
+    parser.add_argument("models", nargs="+", metavar="MODEL")
+    parser.add_argument("--joints", nargs="+", help='for pairs, such as ", pero "')
+    args = parser.parse_args()
+
+    extra = [tuple(args.joints)] if args.joints else []
+    runs = [checks[args.check](keras_lfm.load(model), args.data, *extra) for model in args.models]
+    for name in runs[0]:
+        values = [run[name] for run in runs]
+        print(f"| {name} | {np.mean(values):.1f} ({min(values):.1f} to {max(values):.1f}) |")
+
+
+if __name__ == "__main__":
+    main()
