@@ -7,7 +7,12 @@ from typing import Any, NamedTuple
 from keras_lfm import ModelSettings, Settings, options
 
 RECIPE = Settings(
-    **vars(ModelSettings()), epochs=10, patience=7, weight_decay=0.01, calibrate=False
+    **vars(ModelSettings()),
+    epochs=10,
+    patience=7,
+    weight_decay=0.01,
+    calibrate=False,
+    preset="none",
 )
 """The slides' model and head, with `train`'s schedule and the usual light weight decay."""
 

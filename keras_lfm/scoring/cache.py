@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from keras_lfm.data.download import cache_folder
+from keras_lfm.files.download import cache_folder
 from keras_lfm.messages import logger
 
 MAX_BYTES = 2 * 1024**3

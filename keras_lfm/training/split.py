@@ -4,9 +4,8 @@ import numpy as np
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data.examples import Examples, all_aspects, match_key
-from keras_lfm.data.wording import listing
 from keras_lfm.errors import DataError
-from keras_lfm.messages import logger
+from keras_lfm.messages import listing, logger
 
 _FEW_PAIRS = 30
 

@@ -1,4 +1,0 @@
-# SHIM
-from keras_lfm.files.download import cache_folder, download
-
-__all__ = ["cache_folder", "download"]

@@ -1,4 +1,0 @@
-# SHIM
-from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
-
-__all__ = ["Evidence", "Explanation", "Phrase"]

@@ -1,4 +1,0 @@
-# SHIM
-from keras_lfm.runner import PRECISIONS
-
-__all__ = ["PRECISIONS"]
