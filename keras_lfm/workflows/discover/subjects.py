@@ -12,9 +12,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.preprocessing import normalize
 
 from keras_lfm.messages import logger
+from keras_lfm.text.presets import ENGLISH_PRESET, read_preset
 from keras_lfm.text.segments import split_segments
-from keras_lfm.text.sources import ENGLISH as E
-from keras_lfm.text.sources import is_english, load_vocabulary
+from keras_lfm.text.sources import is_english
 from keras_lfm.text.tokenizer import WordSplitter
 from keras_lfm.workflows.discover.words import (
     ENGLISH,
@@ -69,7 +69,7 @@ def find_subjects(texts: Sequence[str]) -> tuple[list[Subject], int]:
     if grammar is not ENGLISH:
         logger.warning("These texts do not seem to be English, so expect a rough draft.")
     words = fold_plurals(list(map(WordSplitter(), segments)), grammar)
-    lexicon = build_lexicon(words, grammar, load_vocabulary(E, []))
+    lexicon = build_lexicon(words, grammar, read_preset(ENGLISH_PRESET).vocabulary)
     if lexicon is None or not (groups := _cluster_nouns(lexicon)):
         return [], len(texts)
 
