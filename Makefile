@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # The TensorFlow run takes longest, so it is cut in two: these folders, and all the rest.
-FIRST_HALF := $(wildcard $(addprefix tests/,distill export serving tune workflows))
+FIRST_HALF := $(wildcard $(addprefix tests/,data export files serving workflows))
 # Two runs share two cores, where threads of their own would only wait for each other.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
 
@@ -18,18 +18,21 @@ docs: $(VENV)/.dev
 # Keras takes its backend once in a process, so each backend gets a run of its own. The longest
 # jobs start first, so that both cores finish at about the same time.
 test: $(VENV)/.dev
-	$(MAKE) -j2 test-second-half test-first-half test-jax test-torch lint
+	$(MAKE) -j2 test-second-half test-first-half test-torch test-jax lint
 
 test-tensorflow: test-first-half test-second-half
 
 test-first-half: $(VENV)/.dev
-	KERAS_BACKEND=tensorflow $(PYTEST) $(FIRST_HALF)
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "backend or not many_trainings" $(FIRST_HALF)
 
 test-second-half: $(VENV)/.dev
-	KERAS_BACKEND=tensorflow $(PYTEST) $(addprefix --ignore=,$(FIRST_HALF))
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "backend or not many_trainings" $(addprefix --ignore=,$(FIRST_HALF))
 
-test-jax test-torch: test-%: $(VENV)/.dev
-	KERAS_BACKEND=$* $(PYTEST) -m backend
+test-jax: $(VENV)/.dev
+	KERAS_BACKEND=jax $(PYTEST) -m backend
+
+test-torch: $(VENV)/.dev
+	KERAS_BACKEND=torch $(PYTEST) -m "backend or many_trainings"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -48,11 +48,14 @@ def reviews(classifier: AspectClassifier, data: str) -> Figures:
 
 
 def filler(classifier: AspectClassifier, data: str) -> Figures:
-    """What sentences without a verdict of their own do in bulk: alone, and before an opinion."""
+    """What sentences with no label and no verdict do in bulk: alone, and before an opinion."""
     test, rng = keras_lfm.read_examples(data, split="test"), np.random.default_rng(0)
     said = dict(zip(test.texts, classifier.predict(test.texts), strict=True))
-    silent = [text for text, verdicts in said.items() if not verdicts and text.endswith(".")]
-    spoken = [text for text, verdicts in said.items() if verdicts and text.endswith(".")]
+    # A dash that opens a sentence would be read with the one before it.
+    said = {text: own for text, own in said.items() if text[0].isalpha() and text.endswith(".")}
+    without_opinion = test.select((test.labels == NIL).all(axis=1)).texts
+    silent = [text for text in without_opinion if said.get(text) == {}]
+    spoken = [text for text, verdicts in said.items() if verdicts]
     fillers = [" ".join(rng.choice(silent, FILLER_SENTENCES)) for _ in spoken]
     buried = classifier.predict(f"{a} {b}" for a, b in zip(fillers, spoken, strict=True))
     kept = [verdicts == said[text] for verdicts, text in zip(buried, spoken, strict=True)]

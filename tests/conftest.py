@@ -12,6 +12,17 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 # Not the user's cache. It outlasts the run, so that the scorer's kernels are compiled only once.
 os.environ["KERAS_LFM_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" / "keras-lfm")
 
+# These train dozens of tiny networks to test what is built on training. TensorFlow takes ten
+# times as long to trace one as torch takes to train it.
+MANY_TRAININGS = ("tune/", "distill/", "test_documentation", "test_tutorial", "test_pandas")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(MANY_TRAININGS):
+            item.add_marker(pytest.mark.many_trainings)
+
 
 @pytest.fixture(scope="session")
 def classifier():

@@ -38,8 +38,8 @@ class AspectModel(keras.Model):
         training: bool = True,
     ) -> Tensor:
         # Keras would line one weight a text up with the aspects.
-        if sample_weight is not None and len(sample_weight.shape) == 1:
-            sample_weight = sample_weight[:, None]
+        if sample_weight is not None:
+            sample_weight = keras.ops.reshape(sample_weight, (keras.ops.shape(y_pred)[0], -1))
         return super().compute_loss(x, y, y_pred, sample_weight, training)
 
     def fit(self, *args: Any, class_weight: Any = None, **kwargs: Any) -> keras.callbacks.History:

@@ -64,8 +64,9 @@ def choose_phrases(
     least, total = SHARE_OF_HEAVIEST * max(support.values(), default=0), sum(support.values())
     runs: list[list[int]] = []
     for word in sorted(word for word, weight in support.items() if weight >= least):
-        if runs and runs[-1][-1] == word - 1:
-            runs[-1].append(word)
+        # One weak word, as in "waiter was rude", does not part a phrase unless it speaks against.
+        if runs and word - runs[-1][-1] <= 2 and word - 1 in support:
+            runs[-1] += range(runs[-1][-1] + 1, word + 1)
         else:
             runs.append([word])
     phrases = []
@@ -168,7 +169,15 @@ def _falls(
     counts, lengths = np.array([trial.shape for trial in trials]).T
     offsets = np.append(0, np.repeat(lengths, counts).cumsum())
     probabilities = engine.score_joined(np.concatenate(trials, axis=None), offsets) + 1e-20
-    # Unlike a probability, log-odds do not saturate. Nor may the other classes' sum be 1 - p.
-    others = sum(np.roll(probabilities, shift, axis=-1) for shift in range(1, len(CLASSES)))
-    odds = np.split(np.log(probabilities / others), counts.cumsum()[:-1])
+    # Counted twice, the polarity puts "rude" before "our waiter", which only names the aspect.
+    scores = _log_odds(probabilities)
+    scores[..., POSITIVE:] += _log_odds(probabilities[..., POSITIVE:])
+    odds = np.split(scores, counts.cumsum()[:-1])
     return {piece: own[0] - own[1:] for piece, own in zip(pieces, odds, strict=True)}
+
+
+def _log_odds(probabilities: Floats) -> Floats:
+    """Set each class against the others' sum. Unlike 1 - p, that is not rounded to zero."""
+    count = probabilities.shape[-1]
+    others = sum(np.roll(probabilities, shift, axis=-1) for shift in range(1, count))
+    return np.log(probabilities / others)

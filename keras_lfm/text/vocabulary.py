@@ -75,8 +75,10 @@ def _with_emoji(
     spare = (row for token, row in rows.items() if token.startswith("[unused"))
     appended = []
     for emoji, meaning in emoji_meanings().items():
-        known = [rows[word] for word in meaning.split() if word in rows and len(word) > 2]
-        if known and emoji not in rows:
+        words = [word for word in meaning.split() if len(word) > 2]
+        known = [rows[word] for word in words if word in rows]
+        # One word of several can mislead: "good" of "face with no good gesture".
+        if len(known) >= min(len(words), 2) and emoji not in rows:
             vector = vectors[known].sum(axis=0) / len(known) ** 0.5
             if row := next(spare, None):
                 tokens[row], vectors[row] = emoji, vector

@@ -29,9 +29,11 @@ class Batches:
         while True:
             for indices, length in plan_batches(self._sequences, self._batch_size, rng):
                 # Rows that only fill the batch up are unknown, so they add nothing to the loss.
-                rows = shareable_rows(batch_rows(length, self._batch_size))
+                wanted = batch_rows(length, self._batch_size)
+                rows = shareable_rows(wanted)
                 targets = np.zeros((rows, *self._targets.shape[1:]), np.float32)
-                targets[: len(indices)] = self._targets[indices]
+                # The loss is a mean over the rows, of which more devices may need more.
+                targets[: len(indices)] = self._targets[indices] * (rows / wanted)
                 yield pad([self._sequences[index] for index in indices], rows, length), targets
 
     def for_fit(self) -> Any:

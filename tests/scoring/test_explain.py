@@ -136,6 +136,11 @@ def test_phrases_join_neighbours_and_leave_out_weak_words():
     )
 
 
+def test_one_weak_word_does_not_part_a_phrase():
+    spans = [(0, 1), (2, 3), (4, 5)]
+    assert choose_phrases("a b c", spans, {0: 4, 1: 0.1, 2: 4}) == (Phrase("a b c", 0, 5, 1),)
+
+
 def test_it_follows_a_new_fit(saved_classifier):
     classifier = keras_lfm.load(saved_classifier)
     assert "food" in classifier.explain(TEXTS)[0].aspects

@@ -164,3 +164,11 @@ def test_multilingual_vectors_are_reduced_to_the_texts_script(small_hub):
 def test_named_vectors_that_cannot_read_the_texts_get_a_warning(small_hub, capsys):
     assert load_vocabulary(sources.ENGLISH, ["好"]).name == sources.ENGLISH
     assert "cannot read 100%" in capsys.readouterr().err
+
+
+def test_emoji_get_the_vectors_of_the_words_for_them(tmp_path):
+    (tmp_path / "v.txt").write_text("love 1 0\nwonderful 1 1\ndisgusting -1 0\nawful -1 -1\n")
+    vocabulary = load_vocabulary(str(tmp_path / "v.txt"), ["love"])
+    (ids,) = vocabulary.tokenizer.encode(["love😍🤮"])
+    word, adoring, sick = vocabulary.vectors[ids]
+    assert word @ adoring > 0 > word @ sick

@@ -136,7 +136,8 @@ def test_an_interrupted_fit_leaves_no_half_trained_classifier():
 
 def test_a_precision_for_complaints_is_kept_with_the_model_or_refused_aloud(capsys):
     settings = {"epochs": 12, "batch_size": 16, "learning_rate": 0.02, "weight_decay": 0.3}
-    assert len(fit(**settings, complaint_precision=0.6).complaint_thresholds) == 2
+    kept = fit(**settings, validation_fraction=0.3, complaint_precision=0.6)
+    assert len(kept.complaint_thresholds) == 2
     assert fit(complaint_precision=0.999).complaint_thresholds is None
     assert "withholds no complaints" in capsys.readouterr().err
 

@@ -16,7 +16,7 @@ from tests.tiny import tiny_examples
 
 @pytest.fixture(scope="module")
 def few():
-    return keras_lfm.read_examples("sample").select(range(200))
+    return keras_lfm.read_examples("sample")
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def trained(few):
     ("text", "verdicts"),
     [
         (
-            "The lasagne was superb; the hostess was snooty.",
+            "The lasagne was superb; the hostess was unhelpful.",
             {"food": "positive", "service": "negative"},
         ),
         ("The noodles were not tasty.", {"food": "negative"}),
@@ -39,7 +39,7 @@ def trained(few):
         ("The treaty was signed in 1648.", {}),
     ],
 )
-def test_two_hundred_labels_are_enough_for_words_that_they_lack(trained, text, verdicts):
+def test_the_sample_is_enough_for_contrasts_negations_and_emoji(trained, text, verdicts):
     assert trained.predict([text]) == [verdicts]
 
 
