@@ -1,7 +1,7 @@
 """Throughput from raw strings to probabilities: beside the peers, or beside another checkout.
 
     python benchmarks/speed.py time MODEL sentences.txt.gz --teacher TEACHER --many-aspects MODEL
-    python benchmarks/speed.py plot docs/images/speed.png
+    python benchmarks/speed.py plot speed.png
     python benchmarks/speed.py compare MODEL sentences.txt.gz CHECKOUT [--their-model MODEL]
 
 `time` needs the `peers` extra and two idle cores. It first exports and trains the contestants, and

@@ -109,7 +109,7 @@ class Lessons:
         fits = [len(ids) == len(own) for ids, own in zip(self._ids, self._states, strict=True)]
         is_plain = (rng.random(len(fits)) > _MISSPELT_SHARE) & fits
         plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
-        misspelt = self._encode([misspell(self._texts[row], typist) for row in others])
+        misspelt = self._encode([misspell(self._texts[row], typist) for row in others.tolist()])
         made_up = self._corpus.made_up(_MADE_UP_AN_EPOCH, seed + 2, emoji=True)
         slips = [misspell(t, typist) if typist.random() < 0.25 else t for t in made_up.texts]
         labelled = [

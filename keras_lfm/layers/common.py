@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 from keras import ops
@@ -12,8 +12,8 @@ from keras_lfm.text.segments import LONGEST_SEGMENT
 
 Tensor = Any
 Shape = tuple[int | None, ...]
-Initializer = str | keras.Initializer | None
-Regularizer = str | keras.Regularizer | None
+Initializer: TypeAlias = str | keras.Initializer | None
+Regularizer: TypeAlias = str | keras.Regularizer | None
 
 # A few thousand texts never train the first random weights away, and what is left is noise.
 _GAIN = 0.25

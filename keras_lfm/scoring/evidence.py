@@ -110,8 +110,10 @@ def _explain(
             phrases(text, aspect, opposing),
         )
     chunk_weights = engine.chunk_weights(sequences)
-    for row, text in enumerate(texts):
-        yield Explanation(text, found[row], None if chunk_weights is None else chunk_weights[row])
+    for row, evidence in enumerate(found):
+        yield Explanation(
+            texts[row], evidence, None if chunk_weights is None else chunk_weights[row]
+        )
 
 
 def _witnesses(
@@ -121,7 +123,8 @@ def _witnesses(
     ids, offsets = join_ids([own.ids for own in words])
     cut = engine.segmenter.cut(ids, offsets)
     bounds, firsts, starts = cut.offsets.tolist(), cut.firsts.tolist(), offsets.tolist()
-    pieces, rows_of_text = [], []
+    pieces: list[_Piece] = []
+    rows_of_text = []
     for text, (first, last) in enumerate(pairwise(firsts)):
         own = [
             _Piece(text, at - starts[text], min(at + _LONGEST_PIECE, end) - starts[text])

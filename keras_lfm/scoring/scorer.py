@@ -87,7 +87,7 @@ class Scorer:
         sums, counts = (
             np.add.reduceat(each, cut.firsts[:-1]) for each in (weights * is_read, is_read)
         )
-        return sums / np.maximum(counts, 1)
+        return np.asarray(sums / np.maximum(counts, 1), np.float32)
 
     @cached_property
     def _blocks(self) -> GeneralBlocks:

@@ -66,7 +66,7 @@ class WordSplitter:
             handle_chinese_chars=self.split_chinese,
         )
         # Accents that are kept must read the same whether typed as one code point or as two.
-        steps = [] if self.strip_accents else [normalizers.NFC()]
+        steps: list[normalizers.Normalizer] = [] if self.strip_accents else [normalizers.NFC()]
         steps += self.replacements
         return normalizers.Sequence([*steps, bert]) if steps else bert
 

@@ -10,6 +10,8 @@ from keras_lfm.storage.folder import Trained
 def untrained(classifier, tokenizer=None, **settings):
     tokenizer = tokenizer or classifier.tokenizer
     settings = {"num_kernels": 4, "num_chunks": 2, "embedding_dim": 8, **settings}
+    if settings.get("segments"):
+        settings["tokenizer"] = tokenizer
     model = keras_lfm.build_model(tokenizer.size, 3, seed=0, **settings)
     # Larger weights than the first ones, so that texts differ by far more than the tolerance.
     for weight in model.trainable_weights:

@@ -1,12 +1,14 @@
 """Exporting from JAX and torch. This file must not import TensorFlow itself."""
 
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
 import onnxruntime
 import pytest
 
+import keras_lfm
 from keras_lfm import ModelError
 from keras_lfm.export import convert, export_classifier
 from tests.export.networks import untrained
@@ -16,7 +18,7 @@ IDS = np.array([[5, 9, 7, 0], [3, 0, 0, 0]], np.int32)
 
 @pytest.mark.backend
 def test_any_backend_exports_its_present_weights(classifier, tmp_path):
-    trained = untrained(classifier, aspect_attention=True, projection="random")
+    trained = untrained(classifier, aspect_attention=True, projection="random", segments=True)
     trained.model.train_on_batch(IDS, np.array([[1, 2, 0], [0, 0, 3]]))
     had_tensorflow = "tensorflow" in sys.modules
     folder = export_classifier(trained, tmp_path, "savedmodel")
@@ -33,6 +35,14 @@ def test_the_second_process_exports_onnx(classifier, tmp_path):
     convert._convert_in_child(classifier._trained, tmp_path, "keras_lfm.export.onnx")
     (exported,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"ids": IDS})
     np.testing.assert_allclose(exported, classifier.model.predict_on_batch(IDS), atol=1e-5)
+
+
+def test_an_export_of_format_1_gives_no_verdict_on_nothing(tmp_path):
+    old = keras_lfm.load(Path(__file__).parents[1] / "storage/formats/1/classifier")
+    session = onnxruntime.InferenceSession(old.export(tmp_path, "onnx") / "model.onnx")
+    (exported,) = session.run(None, {"ids": old.tokenizer(["", "?!", "our host was rude"])})
+    assert exported[:2, :, 0].tolist() == [[1, 1]] * 2
+    assert exported[2, 1].argmax() == 2
 
 
 def test_the_second_process_hands_back_its_error(tmp_path, monkeypatch):

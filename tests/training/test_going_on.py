@@ -7,6 +7,7 @@ import pytest
 import keras_lfm
 from keras_lfm import AspectClassifier, SettingsError
 from keras_lfm.cli.main import main
+from tests.tiny import tiny_texts_and_labels
 
 PRICES = {"cheap": "positive", "costly": "negative"}
 ROWS = [
@@ -14,7 +15,7 @@ ROWS = [
     for word, polarity in PRICES.items()
     for start in ["", "the soup was tasty.", "our host was rude.", "the pizza was burnt."]
     for end in ".!;?"
-] + [(f"we came on {day}, again", "") for day in ["monday", "friday", "sunday", "foot"]]
+] + [(text, "") for text in tiny_texts_and_labels()[0][:84:3]]
 
 
 @pytest.mark.backend
@@ -28,7 +29,7 @@ def test_a_new_aspect_is_learned_and_the_old_ones_are_kept(classifier):
         {"food": "positive", "price": "negative"},
         {"service": "negative"},
     ]
-    assert sequel.has_seen([texts[0], "the soup was bland.", "new"]).tolist() == [True, True, False]
+    assert sequel.has_seen([texts[0], "the soup was bland!", "new"]).tolist() == [True, True, False]
     assert classifier.aspects == ("food", "service")
 
 
