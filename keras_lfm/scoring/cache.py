@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from keras_lfm.files.atomic import take_lock, writing_file
 from keras_lfm.files.download import cache_folder
 from keras_lfm.messages import logger
 
@@ -36,7 +37,7 @@ def fetch(kind: str, key: str, build: Build) -> memoryview:
     path = folder / f"{kind}.{key}{_SUFFIX}"
     try:
         return _open(path) or _add(path, kind, build)
-    except (OSError, NotImplementedError) as error:  # the latter: a disk without locks
+    except OSError as error:
         if folder not in _warned:
             _warned.add(folder)
             logger.warning(
@@ -69,32 +70,20 @@ def _open(path: Path) -> memoryview | None:
 
 
 def _add(path: Path, kind: str, build: Build) -> memoryview:
-    import filelock
-
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The system frees a killed builder's lock, and the next one writes over its partial file.
-    with filelock.FileLock(path.with_name(f"{kind}.lock"), timeout=_LOCK_SECONDS):
+    with take_lock(path.with_name(f"{kind}.lock"), wait_seconds=_LOCK_SECONDS):
         if content := _open(path):
             return content
-        _write(path, path.with_name(f"{kind}.partial"), build)
-        _evict(path)
-        if content := _open(path):
-            return content
-    raise OSError(f"{path} does not read back as it was written")
-
-
-def _write(path: Path, partial: Path, build: Build) -> None:
-    try:
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
+        with writing_file(path, draft=path.with_name(f"{kind}.partial")) as file:
             crc = 0
             for part in build():
                 file.write(part)
                 crc = zlib.crc32(part, crc)
             file.write(crc.to_bytes(_CHECKSUM_BYTES))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        _evict(path)
+        if content := _open(path):
+            return content
+    raise OSError(f"{path} does not read back as it was written")
 
 
 def _evict(newest: Path) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -23,7 +24,6 @@ from keras_lfm.training.batches import Batches
 from keras_lfm.training.calibration import fit_tempering, temper, temper_head
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.meter import Meter
-from keras_lfm.training.progress import ReportProgress
 from keras_lfm.training.schedule import (
     WARMUP_SHARE,
     count_epochs,
@@ -162,6 +162,26 @@ class Trainer:
             silent = as_targets(np.full((len(noise), targets.shape[1]), NIL, np.int8))
             sequences, targets = sequences + noise, np.concatenate([targets, silent])
         return Batches(sequences, targets, self._settings.batch_size, self._settings.seed)
+
+
+class ReportProgress(keras.callbacks.Callback):
+    """Advances `meter` at each step, and says in one line how the last epoch did."""
+
+    def __init__(self, meter: Meter, epochs: int) -> None:
+        super().__init__()
+        self._meter, self._epochs = meter, epochs
+        self._line = ""
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
+        self._meter.advance()
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        self._line = f"Epoch {epoch + 1:2}/{self._epochs}  loss {logs['loss']:.3f}"
+        if "val_micro_f1" in logs:
+            self._line += f"  validation micro-F1 {100 * logs['val_micro_f1']:.1f}"
+
+    def on_train_end(self, logs: dict[str, Any] | None = None) -> None:
+        self._meter.say(f"{self._meter.title}.  {self._line}")
 
 
 def run_epochs(

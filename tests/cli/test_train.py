@@ -82,7 +82,7 @@ def test_an_interrupted_training_leaves_the_existing_model(classifier, tmp_path,
 
     classifier.save("model")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    monkeypatch.setattr("keras_lfm.training.progress.ReportProgress.on_epoch_end", interrupt)
+    monkeypatch.setattr("keras_lfm.training.fit.ReportProgress.on_epoch_end", interrupt)
     assert main(["train", "sample", "--settings", "tiny.json"]) == 130
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 

@@ -79,10 +79,10 @@ def writing(target: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Path]:
-    """Yield the path of a cached file or folder, and name the cure if it does not read."""
+def reading(path: Path) -> Iterator[None]:
+    """Name the cure if a cached file or folder does not read."""
     try:
-        yield path
+        yield
     # Each of the formats has errors of its own.
     except Exception as error:
         raise ModelError(

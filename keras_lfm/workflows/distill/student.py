@@ -13,9 +13,8 @@ from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import Corpus
-from keras_lfm.training.fit import finish, gather, run_epochs
+from keras_lfm.training.fit import ReportProgress, finish, gather, run_epochs
 from keras_lfm.training.meter import Meter
-from keras_lfm.training.progress import ReportProgress
 from keras_lfm.training.schedule import enough_epochs, one_cycle_optimizer
 from keras_lfm.training.start import new_network
 from keras_lfm.training.targets import Targets, as_targets
