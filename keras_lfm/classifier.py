@@ -1,4 +1,4 @@
-"""Raw text in, named aspects out."""
+"""`AspectClassifier`, which takes raw texts to verdicts by aspect, and `load`."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,6 @@ from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
-from keras_lfm.estimator import Estimator
 from keras_lfm.messages import logger
 from keras_lfm.metrics import ComplaintChoice, Scores, choose_complaint_thresholds, decide, score
 from keras_lfm.runner import PRECISIONS, Runner
@@ -35,8 +34,10 @@ if TYPE_CHECKING:
 Verdicts = Mapping[str, str]
 
 
-class AspectClassifier(Estimator):
+class AspectClassifier:
     """Says, for each aspect, whether a text is positive, negative, neutral or silent about it.
+
+    It is also a scikit-learn estimator, though it does not need scikit-learn.
 
     Args:
         settings: The network and its training; by default the best recipe that we know.
@@ -81,8 +82,8 @@ class AspectClassifier(Estimator):
         if validation is not None:
             is_pair = isinstance(validation, list | tuple) and len(validation) == 2
             texts, verdicts = validation if is_pair else (validation, None)
-            validation = _as_examples(texts, verdicts, split="validation")
-        examples, settings = _as_examples(data, labels, split="train"), self.settings
+            validation = as_examples(texts, "validation", verdicts)
+        examples, settings = as_examples(data, "train", labels), self.settings
         if start_from is None:
             corpus = prepare_corpus(examples, validation, settings)
         else:
@@ -99,7 +100,7 @@ class AspectClassifier(Estimator):
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
         """For each text, the aspects that it mentions and their polarities."""
-        aspects, labels = self.aspects, self._decide(texts)
+        aspects, labels = self.aspects, self.decide(self.predict_proba(texts))
         verdicts: list[dict[str, str]] = [{} for _ in range(len(labels))]
         # Most cells are nil, and visiting them would take as long as scoring.
         rows, columns = np.nonzero(labels != NIL)
@@ -113,11 +114,12 @@ class AspectClassifier(Estimator):
         texts = as_texts(texts)
         return self._runner.engine().score_texts(texts)
 
+    def decide(self, probabilities: NDArray[np.float32]) -> NDArray[np.int8]:
+        """Apply the thresholds to the result of `predict_proba`, giving indices into `CLASSES`."""
+        return decide(probabilities, self.thresholds, self.complaint_thresholds)
+
     def _predict_ids(self, sequences: Sequence[Ids]) -> NDArray[np.float32]:
         return self._runner.engine().score_ids(sequences)
-
-    def _decide(self, texts: Iterable[str]) -> NDArray[np.int8]:
-        return decide(self.predict_proba(texts), self.thresholds, self.complaint_thresholds)
 
     def explain(self, texts: Iterable[str]) -> list[Explanation]:
         """For each text, the verdicts of `predict` with the phrases that decided them."""
@@ -143,7 +145,7 @@ class AspectClassifier(Estimator):
 
         The thresholds are chosen on labelled data, given as to `fit`, and `save` stores them.
         """
-        examples = align(_as_examples(data, labels, split="validation"), self.aspects)
+        examples = align(as_examples(data, "validation", labels), self.aspects)
         if (seen := self.has_seen(examples.texts)).all():
             raise DataError("The model has seen all these texts. Give it other labelled texts.")
         if seen.any():
@@ -158,8 +160,8 @@ class AspectClassifier(Estimator):
 
     def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
         """Score on labelled data, given as to `fit`. A dataset's name means its test split."""
-        examples = align(_as_examples(data, labels, split="test"), self.aspects)
-        predicted = self._decide(examples.texts)
+        examples = align(as_examples(data, "test", labels), self.aspects)
+        predicted = self.decide(self.predict_proba(examples.texts))
         return score(examples.labels, predicted, examples.aspects)
 
     def has_seen(self, texts: Iterable[str]) -> NDArray[np.bool_]:
@@ -174,7 +176,38 @@ class AspectClassifier(Estimator):
         """Write a verified "savedmodel" or "onnx" for use without this package. Returns where."""
         from keras_lfm.export import export_classifier
 
-        return export_classifier(self._trained, Path(folder).expanduser(), format)
+        return export_classifier(self._trained, Path(folder), format)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings by name. They are the parameters that scikit-learn sees."""
+        return asdict(self.settings)
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change settings for the next `fit`."""
+        self.settings = Settings.from_mapping(self.get_params() | changes)
+        return self
+
+    def score(self, data: Any, labels: Any = None) -> float:
+        """Return the micro-F1 of `evaluate`, which scikit-learn's searches maximise."""
+        return self.evaluate(data, labels).micro_f1
+
+    def __repr__(self) -> str:
+        usual = asdict(Settings())
+        changes = (f"{k}={v!r}" for k, v in self.get_params().items() if v != usual[k])
+        return f"{type(self).__name__}({', '.join(changes)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        # Not a "classifier" to scikit-learn, which would then want one class for each text.
+        return Tags(
+            estimator_type=None,
+            target_tags=TargetTags(required=False, multi_output=True),
+            input_tags=InputTags(one_d_array=True, two_d_array=False, string=True),
+        )
 
     @property
     def aspects(self) -> tuple[str, ...]:
@@ -248,7 +281,8 @@ def load(
     return classifier
 
 
-def _as_examples(data: Any, labels: Iterable[Verdicts] | None, *, split: str) -> Examples:
+def as_examples(data: Any, split: str, labels: Iterable[Verdicts] | None = None) -> Examples:
+    """Take `Examples`, anything that `read_examples` reads, or texts with their `labels`."""
     if isinstance(labels, np.ndarray) and labels.ndim > 1:
         raise DataError("An array names no aspects. Pass Examples(texts, aspects, labels) instead.")
     if labels is not None:

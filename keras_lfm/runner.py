@@ -46,19 +46,19 @@ class Runner:
         return engine
 
     def trained(self) -> Trained:
-        """Give all parts, with the network in Keras. Only `lend` lets that be changed."""
+        """Return all parts, with the network in Keras. The caller must not change its weights."""
         self.notice_changes()
         return Trained(self._open_model(), self.tokenizer, self.metadata, self.fingerprints)
 
     def lend(self) -> "keras.Model":
-        """Give the network to someone who may change it at any time from now on."""
+        """Return the network to a caller who may change it, and watch its weights from now on."""
         with FIRST_USE:
             model = self._open_model()
             self._weights_when_lent = self._weights_when_lent or model.get_weights()
         return model
 
     def notice_changes(self) -> None:
-        """Compare a lent network's weights with those last seen. Keras tells of no change."""
+        """Drop the engine if a lent network's weights have changed, which Keras does not report."""
         if self._weights_when_lent is None:
             return
         with FIRST_USE:

@@ -15,7 +15,7 @@ ORDER = [
     "workflows serving",
     "reports",
     "classifier",
-    "estimator runner",
+    "runner",
     "export",
     "training scoring",
     "storage",

@@ -3,20 +3,12 @@
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from keras_lfm.data import Examples, read_examples
+from keras_lfm.classifier import as_examples
 from keras_lfm.errors import SettingsError
 from keras_lfm.settings import Settings
-from keras_lfm.text.inputs import as_texts
 from keras_lfm.training.corpus import Corpus, prepare_corpus
 
 Options = TypeVar("Options")
-
-
-def as_examples(source: Any, split: str) -> Examples:
-    """Take `Examples` as they are, and read anything else that `read_examples` reads."""
-    examples = source if isinstance(source, Examples) else read_examples(source, split=split)
-    as_texts(examples.texts)
-    return examples
 
 
 def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:

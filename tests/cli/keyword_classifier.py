@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from keras_lfm import AspectClassifier
+
 
 class KeywordClassifier:
     """Answers that can be told apart, which a tiny trained classifier's cannot."""
@@ -9,6 +11,7 @@ class KeywordClassifier:
     aspects = ("food", "service")
     thresholds = (0.5, 0.25)
     complaint_thresholds = None
+    decide = AspectClassifier.decide
 
     def __init__(self):
         self.scored = []

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_lfm import Evidence, Explanation, Phrase
+from keras_lfm import AspectClassifier, Evidence, Explanation, Phrase
 from keras_lfm.classes import CLASSES
 
 KEYWORDS = {"tasty": (0, 1), "bland": (0, 2), "kind": (1, 1), "rude": (1, 2)}
@@ -15,6 +15,7 @@ class KeywordClassifier:
     """Finds its keywords, less surely in a question. It was trained on "seen" texts."""
 
     complaint_thresholds = None
+    decide = AspectClassifier.decide
     knows_what_it_saw = True
 
     def __init__(self, aspects=("food", "service"), keywords=KEYWORDS, seen="seen"):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.classifier import AspectClassifier, load
+from keras_lfm.classifier import AspectClassifier, as_examples, load
 from keras_lfm.data.examples import match_key
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
@@ -29,7 +29,7 @@ from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.version import __version__
-from keras_lfm.workflows.arguments import as_examples, read_corpus, take_options
+from keras_lfm.workflows.arguments import read_corpus, take_options
 from keras_lfm.workflows.distill import lessons
 from keras_lfm.workflows.distill.cache import holding, stage_name
 from keras_lfm.workflows.distill.plan import STUDENT_DEFAULTS, Distillation, Predictor
