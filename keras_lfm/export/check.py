@@ -40,7 +40,7 @@ def awkward_texts(tokenizer: Tokenizer) -> list[str]:
     return [*_AWKWARD_TEXTS, text, unicodedata.normalize("NFD", text.upper()), glued, *short]
 
 
-def padded(sequences: Sequence[Ids]) -> Ids:
+def as_matrix(sequences: Sequence[Ids]) -> Ids:
     return pad(sequences, len(sequences), max(map(len, sequences)))
 
 

@@ -25,7 +25,7 @@ _ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
 _SHOWN_OUTPUT = 2000
 
 
-def convert(trained: Trained, folder: Path, module: str) -> None:
+def write_and_verify(trained: Trained, folder: Path, module: str) -> None:
     """Have a format's `module` write the present weights into `folder`, and check the result."""
     import keras
 

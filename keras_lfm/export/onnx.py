@@ -8,16 +8,19 @@ import numpy as np
 import tensorflow as tf
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.export import check, graph_segments
+from keras_lfm.export import check
 from keras_lfm.storage.folder import TOKENIZER_FILE, Trained
 from keras_lfm.text import Tokenizer
 
-MODEL_FILE = "model.onnx"
+ONNX_FILE = "model.onnx"
 ASPECTS_FILE = "aspects.json"
-
 
 # tf2onnx lacks these ops of gelu and celu. Each is a difference between 1 and an op that ONNX has.
 _OFFSET_OPS = {"Erfc": "Erf", "Expm1": "Exp"}
+
+_OPSET = 18  # the first in which a scatter can take the maximum
+# TensorFlow's reductions by segment: ONNX's name for each, and what an empty segment gives.
+_REDUCTIONS = {"UnsortedSegmentSum": ("add", 0), "UnsortedSegmentMax": ("max", -3e38)}
 
 
 def write(trained: Trained, folder: Path) -> None:
@@ -33,15 +36,15 @@ def write(trained: Trained, folder: Path) -> None:
         return {"probabilities": trained.model(filled, training=False)[: shape[0]]}
 
     handlers = dict.fromkeys(_OFFSET_OPS, (_convert_offset_op, ()))
-    handlers |= dict.fromkeys(graph_segments.REDUCTIONS, (graph_segments.convert_reduction, ()))
+    handlers |= dict.fromkeys(_REDUCTIONS, (_convert_reduction, ()))
     model, _ = tf2onnx.convert.from_function(
-        predict, signature, opset=graph_segments.OPSET, custom_op_handlers=handlers
+        predict, signature, opset=_OPSET, custom_op_handlers=handlers
     )
     (ids,), (probabilities,) = model.graph.input, model.graph.output
     for tensor, names in [(ids, ["batch", "length"]), (probabilities, ["batch"])]:
         for axis, name in zip(tensor.type.tensor_type.shape.dim, names, strict=False):
             axis.dim_param = name
-    (folder / MODEL_FILE).write_bytes(model.SerializeToString())
+    (folder / ONNX_FILE).write_bytes(model.SerializeToString())
 
     (folder / TOKENIZER_FILE).write_text(trained.tokenizer.to_json(), encoding="utf-8")
     metadata = trained.metadata
@@ -60,11 +63,11 @@ def verify(trained: Trained, folder: Path) -> None:
     texts = check.awkward_texts(trained.tokenizer)
     sequences = trained.tokenizer.encode(texts)
     tokenizer = Tokenizer.from_json((folder / TOKENIZER_FILE).read_text(encoding="utf-8"))
-    ids = check.padded(tokenizer.encode(texts))
-    check.check_equal("token ids", ids, check.padded(sequences))
+    ids = check.as_matrix(tokenizer.encode(texts))
+    check.check_equal("token ids", ids, check.as_matrix(sequences))
     try:
         session = onnxruntime.InferenceSession(
-            folder / MODEL_FILE, providers=["CPUExecutionProvider"]
+            folder / ONNX_FILE, providers=["CPUExecutionProvider"]
         )
         (probabilities,) = session.run(["probabilities"], {"ids": ids})
     except Exception as error:  # onnxruntime's errors share no narrower base.
@@ -78,3 +81,32 @@ def _convert_offset_op(graph: Any, node: Any, name: str, args: Any) -> None:
     inner = graph.make_node(_OFFSET_OPS[node.type], node.input).output[0]
     graph.replace_inputs(node, [one, inner] if node.type == "Erfc" else [inner, one])
     node.type = "Sub"
+
+
+def _convert_reduction(graph: Any, node: Any, name: str, args: Any) -> None:
+    """Rewrite a reduction by segment as ScatterElements.
+
+    tf2onnx's own conversion pads every segment to the longest, which takes gigabytes on long texts.
+    """
+    import onnx
+
+    values, segments, count = node.input
+    reduction, empty = _REDUCTIONS[node.type]
+
+    def constant(role: str, numbers: list[int]) -> Any:
+        return graph.make_const(f"{name}/{role}", np.array(numbers, np.int64)).output[0]
+
+    def op(kind: str, *inputs: Any, **attributes: Any) -> Any:
+        return graph.make_node(kind, inputs, attr=attributes).output[0]
+
+    count, segments = (op("Cast", each, to=onnx.TensorProto.INT64) for each in (count, segments))
+    rows = op("Reshape", count, constant("one", [1]))
+    shape = op("Concat", rows, op("Shape", values, start=1), axis=0)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(graph.get_dtype(values))
+    start = op(
+        "ConstantOfShape", shape, value=onnx.numpy_helper.from_array(np.full(1, empty, dtype))
+    )
+    column = op("Reshape", segments, constant("column", [-1] + [1] * (graph.get_rank(values) - 1)))
+    graph.replace_inputs(node, [start, op("Expand", column, op("Shape", values)), values])
+    node.type = "ScatterElements"
+    node.set_attr("reduction", reduction)

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE
 from keras_lfm.export import check
-from keras_lfm.export.graph_batches import predict_ragged
 from keras_lfm.export.graph_tokenizer import GraphTokenizer
 from keras_lfm.metrics import decide
 from keras_lfm.storage.folder import Trained
 from keras_lfm.storage.metadata import Metadata
+from keras_lfm.text.padding import MAX_BATCH_TOKENS
 
 Outputs = dict[str, tf.Tensor]
 
@@ -21,6 +22,8 @@ _TEXT = tf.TensorSpec([None], tf.string, name="text")
 _IDS = tf.TensorSpec([None, None], tf.int32, name="ids")
 _RAGGED_IDS = tf.RaggedTensorSpec([None, None], tf.int32, row_splits_dtype=tf.int32)
 _WARMUP_TEXTS = ("The crème bru\u0302le\u0301e was unforgettable, but the service was slow.", "")
+
+_SHORTEST = 32  # Below this, another pass through the network costs more than the padding.
 
 
 def write(trained: Trained, folder: Path) -> None:
@@ -56,7 +59,7 @@ def write(trained: Trained, folder: Path) -> None:
 def verify(trained: Trained, folder: Path) -> None:
     texts = check.awkward_texts(trained.tokenizer)
     sequences = trained.tokenizer.encode(texts)
-    text, ids = tf.constant(texts), check.padded(sequences)
+    text, ids = tf.constant(texts), check.as_matrix(sequences)
     try:
         loaded = tf.saved_model.load(str(folder))
         tokenized = loaded.signatures["tokenize"](text=text)
@@ -125,3 +128,31 @@ def _field(number: int, content: bytes) -> bytes:
 
 def _varint(value: int) -> bytes:
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
+def predict_ragged(model: keras.Model, ids: tf.RaggedTensor) -> tf.Tensor:
+    """Run the network inside a graph, for probabilities of shape (texts, aspects, 4).
+
+    Texts go through the network longest first, in groups of similar length and of at most
+    `MAX_BATCH_TOKENS`, so that one long text does not multiply the batch's memory.
+    """
+    count = tf.cast(ids.nrows(), tf.int32)
+    lengths, order = tf.math.top_k(tf.cast(ids.row_lengths(), tf.int32), count)
+
+    def predict_group(start: tf.Tensor, groups: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        longest = tf.maximum(lengths[start], _SHORTEST)
+        similar = tf.math.count_nonzero(
+            2 * tf.maximum(lengths[start:], _SHORTEST) > longest, dtype=tf.int32
+        )
+        end = start + tf.clip_by_value(MAX_BATCH_TOKENS // longest, 1, similar)
+        padded = tf.ensure_shape(tf.gather(ids, order[start:end]).to_tensor(), [None, None])
+        return end, groups.write(groups.size(), model(padded, training=False))
+
+    shape = model.output_shape[1:]
+    groups = tf.TensorArray(
+        tf.float32, size=0, dynamic_size=True, infer_shape=False, element_shape=(None, *shape)
+    )
+    _, groups = tf.while_loop(
+        lambda start, _: start < count, predict_group, (0, groups), parallel_iterations=1
+    )
+    return tf.gather(groups.concat(), tf.math.invert_permutation(order))

@@ -14,8 +14,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.export_parity import benchmark_texts
-from keras_lfm.export.graph_splitter import GraphSplitter
-from keras_lfm.export.graph_tokenizer import GraphTokenizer
+from keras_lfm.export.graph_tokenizer import GraphSplitter, GraphTokenizer
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.learned import learn_vocabulary
 from keras_lfm.text.tokenizer import WordSplitter

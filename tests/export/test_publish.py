@@ -5,9 +5,9 @@ from threading import Barrier
 
 import pytest
 
+import keras_lfm.export
 from keras_lfm import ModelError
-from keras_lfm.export import FORMATS, export_classifier, formats
-from keras_lfm.export.formats import publish_folder, publish_version
+from keras_lfm.export import EXPORTS, convert, export_classifier, publish_folder, publish_version
 
 
 def write(folder):
@@ -18,12 +18,12 @@ def never(folder):
     pytest.fail("The slow work began.")
 
 
-@pytest.fixture(params=FORMATS)
+@pytest.fixture(params=EXPORTS)
 def export(request, monkeypatch):
     """Exports in each format, with a given function in the place of the conversion."""
 
     def export(path, write):
-        monkeypatch.setattr(formats, "convert", lambda trained, folder, module: write(folder))
+        monkeypatch.setattr(convert, "write_and_verify", lambda trained, folder, _: write(folder))
         return export_classifier(None, path, request.param)
 
     return export
@@ -53,12 +53,12 @@ def test_a_version_is_invisible_until_it_is_whole(tmp_path):
 def test_exports_that_choose_one_number_get_two(tmp_path, monkeypatch):
     both_chose = Barrier(2, timeout=60)
 
-    def last_version(path, read=formats._last_version):
+    def last_version(path, read=keras_lfm.export._last_version):
         if not (last := read(path)):
             both_chose.wait()
         return last
 
-    monkeypatch.setattr(formats, "_last_version", last_version)
+    monkeypatch.setattr(keras_lfm.export, "_last_version", last_version)
     with ThreadPoolExecutor(2) as pool:
         folders = set(pool.map(publish_version, [tmp_path] * 2, [write] * 2))
     assert folders == set(tmp_path.iterdir()) == {tmp_path / "1", tmp_path / "2"}

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_lfm import options
 from keras_lfm.export import export_classifier
-from keras_lfm.export.check import padded
+from keras_lfm.export.check import as_matrix
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.tokenizer import WordSplitter
 from tests.export.networks import untrained
@@ -43,7 +43,7 @@ def test_each_variant_exports_in_both_formats(classifier, tmp_path, variant):
     splitter, settings = CASES[variant]
     tokenizer = Tokenizer.from_tokens(TOKENS, splitter)
     trained = untrained(classifier, tokenizer, variant=variant, **settings)
-    ids = padded(tokenizer.encode(TEXTS))
+    ids = as_matrix(tokenizer.encode(TEXTS))
     expected = trained.model(ids).numpy()
     assert np.ptp(expected, axis=0).max() > 1e-3
 
