@@ -1,4 +1,4 @@
-"""What a request must pass to reach its route: the token, and the limits on bodies in flight."""
+"""The checks before a request reaches its route: the token, and the limits on its body."""
 
 import asyncio
 import re

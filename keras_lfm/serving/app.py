@@ -1,4 +1,4 @@
-"""The ASGI application: the routes that run the model, and all that stands around them."""
+"""The ASGI application: the routes that run the model, the page, and the middleware."""
 
 from importlib import resources
 

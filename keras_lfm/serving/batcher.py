@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from keras_lfm.serving import settings
 from keras_lfm.serving.bodies import busy
 
-Row = TypeVar("Row")
-Predict = Callable[[Sequence[Any]], list[Row]]
-"""From texts, as strings or as ids, to one answer each."""
+Result = TypeVar("Result")
+Predict = Callable[[Sequence[Any]], list[Result]]
+"""A function that takes texts, as strings or as ids, and gives one result for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
         self._runner: asyncio.Task[None] | None = None
 
-    async def submit(self, predict: Predict[Row], texts: Sequence[Sized]) -> list[Row]:
-        """Return what `predict(texts)` returns, or raise its error, whatever shares its calls."""
+    async def submit(self, predict: Predict[Result], texts: Sequence[Sized]) -> list[Result]:
+        """Return `predict(texts)` or raise its error, just as if no other request shared it."""
         if self._unanswered_texts + len(texts) > settings.MAX_QUEUED_TEXTS:
             raise busy("The server's queue is full.")
         self._unanswered_texts += len(texts)
@@ -47,7 +47,7 @@ class Batcher:
         finally:
             self._unanswered_texts -= len(texts)
 
-    async def _wait(self, predict: Predict[Row], texts: Sequence[Sized]) -> list[Row]:
+    async def _wait(self, predict: Predict[Result], texts: Sequence[Sized]) -> list[Result]:
         job = _Job(predict, texts, asyncio.get_running_loop().create_future())
         self._queue.append(job)
         if self._runner is None or self._runner.done():

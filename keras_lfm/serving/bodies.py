@@ -28,7 +28,7 @@ class Body(BaseModel):
     @classmethod
     def _check_shape(cls, document: Any) -> Any:
         if not isinstance(document, dict):
-            raise DataError(f"The body must be a JSON object. Received: {excerpt(document)}")
+            raise DataError(f"The body must be a JSON object. Received: {show_value(document)}")
         level: list[Any] = [document]
         for _ in range(MAX_NESTING):
             level = [
@@ -77,7 +77,7 @@ class _JSONRequest(Request):
 def as_batch(value: Any, key: str) -> list[Any]:
     """Return `value`, if it is a list of no more items than a request may hold."""
     if not isinstance(value, list):
-        raise DataError(f'"{key}" must be a list, even of one. Received: {excerpt(value)}')
+        raise DataError(f'"{key}" must be a list, even of one. Received: {show_value(value)}')
     if len(value) > MAX_REQUEST_TEXTS:
         raise DataError(
             f"The request has {len(value):,} texts, and the limit is {MAX_REQUEST_TEXTS:,}. "
@@ -86,7 +86,7 @@ def as_batch(value: Any, key: str) -> list[Any]:
     return value
 
 
-def excerpt(value: Any) -> str:
+def show_value(value: Any) -> str:
     """Show a value in a message: briefly, and in ASCII, since half of an emoji cannot be sent."""
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "an object"
@@ -131,4 +131,4 @@ def _describe(fault: dict[str, Any]) -> str:
         return "JSON Parse error: the body is empty. Send a JSON object."
     if fault["type"] == "missing":
         return f'The body has no "{key}". Send {{"{key}": ["Good soup"]}}.'
-    return f'"{key}": {fault["msg"]}. Received: {excerpt(fault["input"])}'
+    return f'"{key}": {fault["msg"]}. Received: {show_value(fault["input"])}'

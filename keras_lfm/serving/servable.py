@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.errors import DataError, ModelError
-from keras_lfm.metrics import decide
 from keras_lfm.scoring.explanations import Evidence
 from keras_lfm.storage import metadata
 from keras_lfm.text.tokenizer import Ids
@@ -69,8 +68,7 @@ class ClassifierServable:
         return self._classifier.tokenizer.encode(texts)
 
     def _decide(self, probabilities: NDArray[np.float32]) -> list[Prediction]:
-        classifier = self._classifier
-        classes = decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
+        classes = self._classifier.decide(probabilities)
         return as_predictions(np.array(CLASSES)[classes], probabilities)
 
 

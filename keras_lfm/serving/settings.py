@@ -9,7 +9,7 @@ from keras_lfm.errors import SettingsError
 TOKEN_VARIABLE = "KERAS_LFM_TOKEN"
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
-"""Room for the longest text allowed, even if JSON spells each character in twelve bytes."""
+"""This holds the longest text allowed, even if JSON spells each character in twelve bytes."""
 
 MAX_NESTING = 16
 MAX_REQUEST_TEXTS = 1_000

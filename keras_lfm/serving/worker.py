@@ -21,7 +21,7 @@ from keras_lfm.errors import ModelError
 from keras_lfm.serving import settings
 from keras_lfm.serving.admission import replay
 
-Outcome = tuple[list[Message], dict[str, Any]]
+Sent = tuple[list[Message], dict[str, Any]]
 """What an application sent, and what it noted in the request's state."""
 
 _COST_OF_A_TEXT = 256  # in bytes of text, mostly for its answer
@@ -67,7 +67,7 @@ class Worker:
         self._spawn()
         self.ready = self._thread.submit(self._load)
 
-    async def answer(self, scope: Scope, body: bytes) -> Outcome:
+    async def answer(self, scope: Scope, body: bytes) -> Sent:
         sent_scope = {key: scope[key] for key in _SENT_SCOPE}
         return await asyncio.wrap_future(self._thread.submit(self._ask, sent_scope, body))
 
@@ -90,7 +90,7 @@ class Worker:
     def _load(self) -> None:
         self._exchange(self._create_app)
 
-    def _ask(self, scope: Scope, body: bytes) -> Outcome:
+    def _ask(self, scope: Scope, body: bytes) -> Sent:
         if not self.process.is_alive():
             self._pipe.close()
             self._spawn()
@@ -123,7 +123,7 @@ def _work(pipe: Connection) -> None:
             pipe.send(runner.run(_run(app, *pipe.recv())))
 
 
-async def _run(app: ASGIApp, scope: Scope, body: bytes) -> Outcome:
+async def _run(app: ASGIApp, scope: Scope, body: bytes) -> Sent:
     messages: list[Message] = []
     state: dict[str, Any] = {}
 

@@ -10,13 +10,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 
 import httpx2
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from keras_lfm import AspectClassifier
 from keras_lfm.serving import settings
 from keras_lfm.serving.servable import ClassifierServable, Prediction
 from keras_lfm.serving.worker import is_large
@@ -225,4 +226,5 @@ def test_a_doubtful_complaint_is_withheld():
         complaint_thresholds=(0.5, 0.7),
         predict_proba=lambda texts: probabilities,
     )
+    classifier.decide = MethodType(AspectClassifier.decide, classifier)
     assert ClassifierServable(classifier).predict_texts(["a"])[0].labels == ["negative", "nil"]
