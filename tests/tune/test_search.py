@@ -12,7 +12,7 @@ from keras_lfm.search import SearchPlan, SearchSpace
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.workflows.tune.journal import Run, open_journal
 from keras_lfm.workflows.tune.plan import METHODS
-from keras_lfm.workflows.tune.trials import Runner
+from keras_lfm.workflows.tune.trials import Trainer
 from keras_lfm.workflows.tune.tuner import search
 from tests.tiny import TINY, tiny_examples
 
@@ -27,15 +27,15 @@ def peaked(settings):
     return 0.9 - abs(settings.num_chunks - 4) / 20 - abs(settings.num_kernels - 20) / 100
 
 
-def run_search(folder, trained, *, score=peaked, kill_at=None, runner=None, **plan):
-    class Formula(Runner):
+def run_search(folder, trained, *, score=peaked, kill_at=None, trainer=None, **plan):
+    class Formula(Trainer):
         def run(self, settings):
             if len(trained) == kill_at:
                 raise KeyboardInterrupt
             trained.append(settings)
             return Run(settings, score(settings), parameters=1, seconds=30)
 
-    arguments = {"corpus": CORPUS, "base": BASE, "space": SPACE, **(runner or {})}
+    arguments = {"corpus": CORPUS, "base": BASE, "space": SPACE, **(trainer or {})}
     return search(Formula(**arguments), SearchPlan(**plan), folder)
 
 
@@ -83,12 +83,12 @@ def test_a_lucky_seed_does_not_win(tmp_path):
 )
 def test_the_budget_ends_the_search(tmp_path, budget, trials):
     space = replace(SPACE, also=["relation", "dropout"])
-    assert len(run_search(tmp_path, [], runner={"space": space}, **budget).trials) == trials
+    assert len(run_search(tmp_path, [], trainer={"space": space}, **budget).trials) == trials
 
 
 def test_the_default_settings_are_tried_even_outside_the_ranges(tmp_path):
     space = SearchSpace(num_kernels=[5], num_chunks=[5])
-    results = run_search(tmp_path, [], runner={"space": space}, score=lambda settings: 0.5)
+    results = run_search(tmp_path, [], trainer={"space": space}, score=lambda settings: 0.5)
     assert [pair(run.settings) for run in results.trials] == [pair(BASE), (5, 5)]
     assert results.best == BASE
 
@@ -103,9 +103,9 @@ def relabelled():
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"runner": {"corpus": relabelled()}}, "data"),
-        ({"runner": {"space": SearchSpace()}}, "ranges"),
-        ({"runner": {"base": replace(BASE, dropout=0.1)}}, "settings"),
+        ({"trainer": {"corpus": relabelled()}}, "data"),
+        ({"trainer": {"space": SearchSpace()}}, "ranges"),
+        ({"trainer": {"base": replace(BASE, dropout=0.1)}}, "settings"),
         ({"method": "hyperband"}, "method"),
     ],
 )
@@ -151,14 +151,14 @@ def test_a_failing_trial_is_left_out_and_not_repeated(tmp_path, capsys):
 
 def test_hyperband_goes_through_its_rounds_with_few_values(tmp_path):
     space = SearchSpace(num_kernels=[20], num_chunks=range(1, 6))
-    results = run_search(tmp_path, [], runner={"space": space}, method="hyperband")
+    results = run_search(tmp_path, [], trainer={"space": space}, method="hyperband")
     assert [run.settings.epochs for run in results.trials[1:]] == [1] * 5 + [3] * 2 + [9]
     assert pair(results.trials[-1].settings) == (20, 4)
 
 
 def test_bayesian_search_learns_where_to_look(tmp_path):
     space = SearchSpace(num_kernels=range(20, 121, 20), num_chunks=range(1, 7))
-    results = run_search(tmp_path, [], runner={"space": space}, method="bayesian", trials=11)
+    results = run_search(tmp_path, [], trainer={"space": space}, method="bayesian", trials=11)
     # By chance, a third of the trials would have one of the two best values of Kn.
     assert all(run.settings.num_kernels <= 40 for run in results.trials[-4:])
 

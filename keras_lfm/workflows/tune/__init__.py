@@ -53,9 +53,9 @@ def tune(
         validation: Given like `data`. By default a part of that is held out.
         space: The values to try.
         plan: The method and the budget.
-        settings: All that is not searched.
+        settings: The settings that are not searched.
         verbose: Show the progress of the last training on standard error.
-        **changes: Any field of those three, such as `num_chunks=[2, 6]`, `trials=10` or `seed=1`.
+        **changes: Any field of `space`, `plan` or `settings`, such as `trials=10` or `seed=1`.
     """
     space = take_options(SearchSpace, space, changes)
     plan = take_options(SearchPlan, plan, changes)
@@ -69,14 +69,14 @@ def tune(
     corpus = read_corpus(data, validation, base)
 
     from keras_lfm.training.fit import fit_corpus
-    from keras_lfm.workflows.tune.trials import Runner
+    from keras_lfm.workflows.tune.trials import Trainer
     from keras_lfm.workflows.tune.tuner import search, work
 
-    runner = Runner(corpus, base, space)
+    trainer = Trainer(corpus, base, space)
     if is_worker():
-        work(runner, plan)
+        work(trainer, plan)
         return None
-    results = search(runner, plan, Path(f"{folder.resolve()}.search"))
+    results = search(trainer, plan, Path(f"{folder.resolve()}.search"))
     save_folder(fit_corpus(corpus, results.best, verbose=verbose), folder)
     results.write(folder)
     logger.info("Saved the classifier, its trials and its settings in %s", folder)

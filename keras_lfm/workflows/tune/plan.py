@@ -1,4 +1,4 @@
-"""A search's terms: which settings it may try, for how long, and this process's part in it."""
+"""Which settings a search may try and for how long, and whether it has a chief and workers."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""Training one trial: `Runner` for `tune`, and `AspectHyperModel` for a tuner of the user's."""
+"""Training one trial: `Trainer` for `tune`, and `AspectHyperModel` for a user's own tuner."""
 
 import gc
 import math
@@ -27,7 +27,7 @@ _LOGGED = ("val_micro_f1", "val_loss", "loss")
 
 
 @dataclass(frozen=True)
-class Runner:
+class Trainer:
     """Trains one network after another on the same corpus, and keeps only their scores."""
 
     corpus: Corpus
@@ -78,7 +78,7 @@ class AspectHyperModel(keras_tuner.HyperModel):
         data: `Examples`, or anything that `read_examples` reads.
         validation: Likewise. By default a part of `data` is held out.
         space: The values to try.
-        settings: All that is not searched.
+        settings: The settings that are not searched.
 
     Example:
         >>> hypermodel = AspectHyperModel("sample", settings=Settings(embeddings="none"))
