@@ -1,5 +1,7 @@
 """What pyproject.toml declares, and what a user is told when a package is missing."""
 
+import os
+import subprocess
 import sys
 import tomllib
 from importlib import metadata
@@ -9,9 +11,8 @@ from packaging.requirements import Requirement
 
 from keras_lfm.cli.main import main
 
-PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))[
-    "project"
-]
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
 
 def test_the_spark_extra_brings_a_pyarrow_that_spark_accepts():
@@ -20,6 +21,20 @@ def test_the_spark_extra_brings_a_pyarrow_that_spark_accepts():
 
     [oldest] = pyarrow(PROJECT["optional-dependencies"]["spark"])
     assert oldest.version in pyarrow(metadata.requires("pyspark"))
+
+
+def test_discovering_training_and_predicting_need_no_scikit_learn():
+    assert "scikit-learn" not in {Requirement(line).name for line in PROJECT["dependencies"]}
+    code = """
+import sys
+sys.modules["sklearn"] = None
+import keras_lfm
+from tests.tiny import TINY
+assert keras_lfm.discover("sample")
+keras_lfm.AspectClassifier(**TINY).fit("sample", verbose=False).predict(["fine"])
+"""
+    environment = {**os.environ, "KERAS_BACKEND": "torch"}
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=environment, check=True)
 
 
 def test_a_package_that_the_small_install_lacks_is_named(tmp_path, monkeypatch, capsys):

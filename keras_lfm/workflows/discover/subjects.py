@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from sklearn.preprocessing import normalize
 
 from keras_lfm.messages import logger
 from keras_lfm.text.presets import ENGLISH_PRESET, read_preset
@@ -17,12 +16,13 @@ from keras_lfm.text.segments import split_segments
 from keras_lfm.text.sources import is_english
 from keras_lfm.text.tokenizer import WordSplitter
 from keras_lfm.workflows.discover.words import (
-    ENGLISH,
-    OTHER_LANGUAGES,
+    ENGLISH_GRAMMAR,
+    OTHER_GRAMMAR,
     Lexicon,
-    Segments,
+    WordLists,
     build_lexicon,
     fold_plurals,
+    normalize,
 )
 
 QUOTES = 3
@@ -65,8 +65,8 @@ def find_subjects(texts: Sequence[str]) -> tuple[list[Subject], int]:
             texts = texts[: index + 1]
             break
 
-    grammar = ENGLISH if is_english(texts[:2000]) else OTHER_LANGUAGES
-    if grammar is not ENGLISH:
+    grammar = ENGLISH_GRAMMAR if is_english(texts[:2000]) else OTHER_GRAMMAR
+    if grammar is not ENGLISH_GRAMMAR:
         logger.warning("These texts do not seem to be English, so expect a rough draft.")
     words = fold_plurals(list(map(WordSplitter(), segments)), grammar)
     lexicon = build_lexicon(words, grammar, read_preset(ENGLISH_PRESET).vocabulary)
@@ -108,7 +108,7 @@ def _cluster_nouns(lexicon: Lexicon) -> list[list[int]]:
     return [nouns[clusters == cluster].tolist() for cluster in order]
 
 
-def _name(noun: str, segments: Segments, lexicon: Lexicon) -> str:
+def _name(noun: str, segments: WordLists, lexicon: Lexicon) -> str:
     """Return "battery life" for "life", if that is how it is mostly used."""
     pairs = (itertools.pairwise(["", *segment]) for segment in segments)
     before = Counter(first for first, second in itertools.chain(*pairs) if second == noun)

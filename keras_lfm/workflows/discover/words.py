@@ -1,23 +1,21 @@
-"""How surely each word of some texts names a subject, and vectors of words that ignore mood."""
+"""Finding the nouns that name subjects, and giving words vectors that ignore praise and blame."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
-from sklearn.preprocessing import normalize
 
 from keras_lfm.text import Vocabulary
 
-Floats = NDArray[np.floating]
-Segments = Sequence[Sequence[str]]
+Reals = NDArray[np.floating]
+WordLists = Sequence[Sequence[str]]
 
 _MOST_WORDS = 3000
 _MOOD_DIRECTIONS = 4
-_WEIGHT_OF_COMPANY = 1.1
+_WEIGHT_OF_COMPANY = 1.1  # A word's company is the other words of the segments that have it.
 _WEIGHT_OF_PIECES = 0.5
 _COUNT_FOR_COMPANY = 25  # With this many uses, a word's company has half of its weight.
 
@@ -45,20 +43,36 @@ class Grammar:
     stop_words: frozenset[str]
 
 
-ENGLISH = Grammar(
+ENGLISH_GRAMMAR = Grammar(
     before_nouns=_words("the a an my our your their his her its"),
     after_nouns=_words("is was are were isn wasn has"),
     before_others=_words(
         """is was are were be been am m re very so too really quite not t i we you they he she it
         to will would can could ve ll d"""
     ),
-    # Scikit-learn's list has a few words that can be subjects, and lacks nouns that never are.
-    stop_words=(ENGLISH_STOP_WORDS - _words("bill system interest fire call"))
-    | _words(
-        """don doesn didn isn wasn aren weren won wouldn couldn haven hasn did does doing just
-        really ll ve thing things lot lots bit way time times day days week weeks month months year
-        years couple kind sort fact reason point end try today night ones people problem problems
-        issue issues overall"""
+    # Function words, and then the nouns and verbs that name no subject in any field.
+    stop_words=_words(
+        """a about above across after again against all almost alone along already also although
+        always am among an and another any anyone anything anyway anywhere are around as at back be
+        became because become becomes been before behind being below beside besides between beyond
+        both but by can cannot could couldn did didn do does doesn doing don done down due during
+        each either else elsewhere enough etc even ever every everyone everything everywhere except
+        few first for from further had has hasn have haven he her here hers herself him himself his
+        how however i if in indeed into is isn it its itself just last least less ll many may me
+        might mine more most mostly much must my myself neither never next no nobody none nor not
+        nothing now nowhere of off often on once one ones only onto or other others otherwise our
+        ours ourselves out over own per perhaps please rather re really same several she should
+        since so some somehow someone something sometimes somewhere still such than that the their
+        them themselves then there therefore these they this those though through throughout thus
+        to together too toward towards under until up upon us ve very via was wasn we well were
+        weren aren what whatever when whenever where whether which while who whole whom whose why
+        will with within without won would wouldn yet you your yours yourself two three four five
+        six eight nine ten twenty third
+
+        amount bit couple day days end fact find found front full get give go issue issues keep kind
+        lot lots made make month months move name night overall part people point problem problems
+        put reason see seem seemed seems show side sort take thing things time times today top try
+        way week weeks year years"""
     ),
 )
 
@@ -73,7 +87,7 @@ _LINKS = _words(
     """de en y que con por para pero se et à pour avec mais und mit für aber e di che per ma com em
     mas van met voor maar"""
 )
-OTHER_LANGUAGES = Grammar(
+OTHER_GRAMMAR = Grammar(
     _ARTICLES, _COPULAS, _COPULAS | _ADVERBS, _ARTICLES | _COPULAS | _ADVERBS | _LINKS
 )
 
@@ -92,24 +106,27 @@ class Lexicon:
 
     words: list[str]
     occurs: sparse.csr_matrix
-    weights: Floats
-    importance: Floats
-    vectors: Floats
+    weights: Reals
+    importance: Reals
+    vectors: Reals
 
 
-def build_lexicon(segments: Segments, grammar: Grammar, vocabulary: Vocabulary) -> Lexicon | None:
+def build_lexicon(segments: WordLists, grammar: Grammar, vocabulary: Vocabulary) -> Lexicon | None:
     """Weigh and embed the words of `segments`. Returns `None` if they have no word of content."""
     ignored = grammar.stop_words | _MOOD_WORDS
     content = [
-        [w for w in segment if w.isalpha() and (len(w) > 1 or not w.isascii()) and w not in ignored]
+        {w for w in segment if w.isalpha() and (len(w) > 1 or not w.isascii())} - ignored
         for segment in segments
     ]
-    if len({word for segment in content for word in segment}) < 2:
+    frequencies = Counter(word for segment in content for word in segment)
+    if len(frequencies) < 2:
         return None
-    counter = CountVectorizer(analyzer=list, max_features=_MOST_WORDS, binary=True, dtype=float)
-    occurs = counter.fit_transform(content)
-    words = counter.get_feature_names_out().tolist()
-    counts = occurs.T @ np.ones(len(segments))
+    words = sorted(sorted(frequencies, key=lambda word: (-frequencies[word], word))[:_MOST_WORDS])
+    columns = {word: column for column, word in enumerate(words)}
+    cells = [(row, columns[w]) for row, own in enumerate(content) for w in own if w in columns]
+    shape = len(segments), len(words)
+    occurs = sparse.csr_matrix((np.ones(len(cells)), np.transpose(cells)), shape)
+    counts = np.array([frequencies[word] for word in words], float)
     nouns = _noun_likeness(segments, words, grammar)
 
     # Opinions are given on "decor" more often than on "husband". Rare words get the mean rate.
@@ -127,7 +144,7 @@ def build_lexicon(segments: Segments, grammar: Grammar, vocabulary: Vocabulary) 
     return Lexicon(words, occurs, nouns**2, importance, vectors)
 
 
-def fold_plurals(segments: Segments, grammar: Grammar) -> list[list[str]]:
+def fold_plurals(segments: WordLists, grammar: Grammar) -> list[list[str]]:
     """Spell a word and its plural in -s or -es alike, as the commoner of the two."""
     ignored = grammar.stop_words | _MOOD_WORDS
     counts = Counter(word for segment in segments for word in segment if word not in ignored)
@@ -139,7 +156,13 @@ def fold_plurals(segments: Segments, grammar: Grammar) -> list[list[str]]:
     return [[spelling.get(word, word) for word in segment] for segment in segments]
 
 
-def _noun_likeness(segments: Segments, words: Sequence[str], grammar: Grammar) -> Floats:
+def normalize(rows: ArrayLike) -> Reals:
+    """Scale each row to length 1. A row of zeros stays as it is."""
+    lengths = np.linalg.norm(np.asarray(rows), axis=1, keepdims=True)
+    return np.asarray(rows) / np.where(lengths > 1e-12, lengths, 1)
+
+
+def _noun_likeness(segments: WordLists, words: Sequence[str], grammar: Grammar) -> Reals:
     """Estimate how often each word is a noun, from "the old WORD." against "is very WORD"."""
     noun: defaultdict[str, float] = defaultdict(lambda: 0.5)
     other: defaultdict[str, float] = defaultdict(lambda: 1)
@@ -166,7 +189,7 @@ def _noun_likeness(segments: Segments, words: Sequence[str], grammar: Grammar) -
 
 def _embed_without_mood(
     words: Sequence[str], vocabulary: Vocabulary
-) -> tuple[Floats, NDArray[np.bool_]]:
+) -> tuple[Reals, NDArray[np.bool_]]:
     """Return pretrained vectors less their part along "good" and "bad", and which are one token."""
     assert vocabulary.vectors is not None
     tokens = vocabulary.tokenizer.encode([*words, *sorted(_MOOD_WORDS)])
@@ -178,7 +201,7 @@ def _embed_without_mood(
     return normalize(vectors - vectors.mean(axis=0)), is_whole
 
 
-def _embed_company(occurs: sparse.csr_matrix, meanings: Floats, nouns: Floats) -> Floats:
+def _embed_company(occurs: sparse.csr_matrix, meanings: Reals, nouns: Reals) -> Reals:
     """Describe each word by what is said of it: both staff and service are friendly or rude.
 
     Nouns count for little as company, since "price, size and weight" lists different subjects.
