@@ -18,7 +18,7 @@ import numpy as np
 
 import keras_lfm
 from keras_lfm import AspectClassifier, Examples
-from keras_lfm.cli.backend import select_backend
+from keras_lfm.cli.flags import select_backend
 from keras_lfm.metrics import calibration_error, decide
 from keras_lfm.training.split import align
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_lfm
-from keras_lfm.cli.backend import select_backend
+from keras_lfm.cli.flags import select_backend
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import stream_texts

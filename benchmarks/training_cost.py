@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 
-from keras_lfm.cli.backend import BACKENDS
+from keras_lfm.cli.flags import BACKENDS
 
 
 def measure(data: str, backend: str) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from keras_lfm.cli.backend import BACKENDS
+from keras_lfm.cli.flags import BACKENDS
 
 FLAGS = ["--trials", "20", "--seeds", "1", "--epochs", "1"]
 SHOWN_TRIALS = (1, 5, 10, 15, 20)

@@ -35,8 +35,7 @@ if TYPE_CHECKING:
     from keras_lfm.workflows.distill.plan import Distillation
     from keras_lfm.workflows.label import Labelled, label
     from keras_lfm.workflows.llm import LLM, LLMError
-    from keras_lfm.workflows.predict_file import predict_file
-    from keras_lfm.workflows.predict_frame import predict_frame
+    from keras_lfm.workflows.predict_file import predict_file, predict_frame
     from keras_lfm.workflows.suggest import suggest_file
     from keras_lfm.workflows.tune import Tuned, tune
     from keras_lfm.workflows.tune.trials import AspectHyperModel
@@ -85,47 +84,35 @@ __all__ = [
     "tune",
 ]
 
-_MODULE_OF = {
-    "AspectClassifier": "classifier",
-    "load": "classifier",
-    "distill": "workflows.distill",
-    "Distilled": "workflows.distill",
-    "Distillation": "workflows.distill.plan",
-    "Examples": "data",
-    "read_examples": "data",
-    "Evidence": "scoring.explanations",
-    "Explanation": "scoring.explanations",
-    "Phrase": "scoring.explanations",
-    "AspectF1": "layers",
-    "Scores": "metrics",
-    "build_model": "models",
-    "chunk_weights_model": "models",
-    "SearchPlan": "search",
-    "SearchSpace": "search",
-    "tune": "workflows.tune",
-    "Tuned": "workflows.tune",
-    "AspectHyperModel": "workflows.tune.trials",
-    "ModelSettings": "settings",
-    "Settings": "settings",
-    "suggest_file": "workflows.suggest",
-    "LLMError": "workflows.llm",
-    "LLM": "workflows.llm",
-    "Labelled": "workflows.label",
-    "label": "workflows.label",
-    "DraftAspect": "workflows.aspect_file",
-    "discover": "workflows.discover",
-    "predict_frame": "workflows.predict_frame",
-    "predict_file": "workflows.predict_file",
-    "Comparison": "workflows.compare",
-    "compare": "workflows.compare",
+_NAMES_IN = {
+    "classifier": ["AspectClassifier", "load"],
+    "data": ["Examples", "read_examples"],
+    "layers": ["AspectF1"],
+    "metrics": ["Scores"],
+    "models": ["build_model", "chunk_weights_model"],
+    "scoring.explanations": ["Evidence", "Explanation", "Phrase"],
+    "search": ["SearchPlan", "SearchSpace"],
+    "settings": ["ModelSettings", "Settings"],
+    "workflows.aspect_file": ["DraftAspect"],
+    "workflows.compare": ["Comparison", "compare"],
+    "workflows.discover": ["discover"],
+    "workflows.distill": ["Distilled", "distill"],
+    "workflows.distill.plan": ["Distillation"],
+    "workflows.label": ["Labelled", "label"],
+    "workflows.llm": ["LLM", "LLMError"],
+    "workflows.predict_file": ["predict_file", "predict_frame"],
+    "workflows.suggest": ["suggest_file"],
+    "workflows.tune": ["Tuned", "tune"],
+    "workflows.tune.trials": ["AspectHyperModel"],
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "layers":
         return importlib.import_module("keras_lfm.layers")
-    if name in _MODULE_OF:
-        return getattr(importlib.import_module(f"keras_lfm.{_MODULE_OF[name]}"), name)
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            return getattr(importlib.import_module(f"keras_lfm.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -4,8 +4,8 @@ import argparse
 import json
 from dataclasses import asdict
 
-from keras_lfm.cli import data_options
-from keras_lfm.cli.score_table import Cell, as_agreement, print_table
+from keras_lfm.cli import flags
+from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
 from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, listing, logger, quote
 from keras_lfm.metrics.intervals import percent
@@ -21,36 +21,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a labelled file, or a dataset's name for its test split")
     add("--out", metavar="FILE", help="a .csv or .xlsx table of every verdict that changed")
     add("--json", action="store_true", help="print one JSON object instead of tables")
-    data_options.add_arguments(parser)
+    flags.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.out:
         check_target(args.out, args.data, suffixes=[".csv", ".xlsx"])
-    comparison = compare(args.old, args.new, data_options.read(args.data, args, split="test"))
+    examples = flags.read_data(args.data, "test", flags.read_options(args))
+    comparison = compare(args.old, args.new, examples)
     if args.out:
         comparison.save_changes(args.out)
         logger.info("Wrote %s.", args.out)
     if args.json:
         print(json.dumps(asdict(comparison)))
     else:
-        _print_tables(comparison)
+        _print_breakdowns(comparison)
     for warning in comparison.warnings:
         logger.warning("%s", warning)
 
 
-def _print_tables(comparison: Comparison) -> None:
+def _print_breakdowns(comparison: Comparison) -> None:
     title = f"F1 on {counted(comparison.texts, 'text')}{as_agreement(comparison.labelled_by)}"
     print(f"{title}, in % with paired 95% intervals")
-    for heading, parts in [
-        ("aspect", [("(all)", comparison.overall), *comparison.aspects.items()]),
-        ("polarity", list(comparison.polarities.items())),
-    ]:
-        print_table(
-            [heading, "support", "old", "new", "gain", "interval", "the new one is"],
-            [[name, own.support, *_figures(own), own.outcome] for name, own in parts],
-            words=(0, 6),
-        )
+    print_breakdown(comparison, ["old", "new", "gain", "interval", "the new one is"], _cells)
     if comparison.added:
         print(f"Only the new model has {listing(comparison.added)}. `report` scores those.\n")
     for kind in ("fixed", "broken"):
@@ -63,8 +56,8 @@ def _print_tables(comparison: Comparison) -> None:
     print(f"\n{comparison.verdict}")
 
 
-def _figures(own: Difference) -> list[Cell]:
+def _cells(own: Difference) -> list[Cell]:
     if own.old is None or own.new is None or own.gain is None:
-        return [None] * 4
+        return [None, None, None, None, own.outcome]
     gain, low, high = (f"{100 * x:+.1f}" for x in (own.gain.value, own.gain.low, own.gain.high))
-    return [percent(own.old), percent(own.new), gain, f"{low} to {high}"]
+    return [percent(own.old), percent(own.new), gain, f"{low} to {high}", own.outcome]

@@ -2,26 +2,20 @@
 
 import argparse
 
-from keras_lfm.cli import data_options, llm_options
+from keras_lfm.cli import flags
 from keras_lfm.messages import logger
-from keras_lfm.workflows.discover import discover
-from keras_lfm.workflows.discover.job import ASPECT_COUNT
+from keras_lfm.workflows.discover import ASPECT_COUNT, discover
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="a file of texts, a dataset's name, or - for stdin")
-    add(
-        "--out",
-        metavar="FILE",
-        default="aspects.toml",
-        help="a new .toml file, or - for stdout (default: aspects.toml)",
-    )
+    flags.add_out(parser, "aspects.toml", "a new .toml file, or - for stdout")
     add("-n", type=int, default=ASPECT_COUNT, help=f"the most aspects (default: {ASPECT_COUNT})")
     add("--model", metavar="MODEL", help="draft only what this saved classifier does not cover")
     add("--seed", type=int, default=0, help="chooses the texts read of a large file (default: 0)")
-    llm_options.add_arguments(parser)
-    data_options.add_arguments(parser, labelled=False)
+    flags.add_llm(parser)
+    flags.add_reading(parser, labelled=False)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -29,10 +23,10 @@ def run(args: argparse.Namespace) -> None:
         args.file,
         out=args.out,
         n=args.n,
-        llm=llm_options.read(args),
+        llm=flags.read_llm(args),
         model=args.model,
         seed=args.seed,
-        options=data_options.options(args),
+        options=flags.read_options(args),
     )
     if drafts and args.out != "-":
         for draft in drafts:

@@ -3,20 +3,19 @@
 import argparse
 
 import keras_lfm
-from keras_lfm.cli import data_options
-from keras_lfm.cli.score_table import print_scores
+from keras_lfm.cli import flags
+from keras_lfm.cli.printing import print_scores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a saved classifier's folder")
-    parser.add_argument(
-        "data", metavar="DATA", help="a labelled file, or a dataset's name for its test split"
-    )
-    parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
-    data_options.add_arguments(parser)
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved classifier")
+    add("data", metavar="DATA", help="a labelled file, or a dataset's name for its test split")
+    add("--json", action="store_true", help="print the scores as one JSON object")
+    flags.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    examples = data_options.read(args.data, args, split="test")
+    examples = flags.read_data(args.data, "test", flags.read_options(args))
     scores = keras_lfm.load(args.model).evaluate(examples)
     print_scores(scores, "Evaluation", as_json=args.json, labelled_by=examples.labelled_by)

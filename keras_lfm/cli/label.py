@@ -4,11 +4,10 @@ import argparse
 import contextlib
 import sys
 
-from keras_lfm.cli import data_options, llm_options
-from keras_lfm.cli.score_table import print_scores
+from keras_lfm.cli import flags
+from keras_lfm.cli.printing import print_scores
 from keras_lfm.workflows.aspect_file import one_line
-from keras_lfm.workflows.label import label
-from keras_lfm.workflows.label.job import SAMPLE_SIZE
+from keras_lfm.workflows.label import SAMPLE_SIZE, label
 from keras_lfm.workflows.label.prompt import MOST_EXAMPLES
 
 
@@ -16,33 +15,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("aspect_file", metavar="ASPECTS", help="a TOML file of aspects, as `discover` drafts it")
     add("file", metavar="FILE", help="a file of texts, a dataset's name, or - for stdin")
-    add(
-        "--out",
-        metavar="FILE",
-        default="labels.xlsx",
-        help="an .xlsx, .csv, .tsv, .jsonl, .json or .parquet file (default: labels.xlsx)",
-    )
+    flags.add_out(parser, "labels.xlsx", "an .xlsx, .csv, .tsv, .jsonl, .json or .parquet file")
     add("-n", type=int, default=SAMPLE_SIZE, help=f"how many texts (default: {SAMPLE_SIZE})")
     add("--seed", type=int, default=0, help="chooses the sample (default: 0)")
     add("--examples", metavar="DATA", help=f"labelled texts, up to {MOST_EXAMPLES} for the prompt")
     add("--check", metavar="DATA", help="true labels, to measure the model's agreement with")
     add("--dry-run", action="store_true", help="show the prompt and the cost, and send nothing")
-    llm_options.add_arguments(parser)
-    data_options.add_arguments(parser, labelled=False)
+    flags.add_llm(parser)
+    flags.add_reading(parser, labelled=False)
 
 
 def run(args: argparse.Namespace) -> None:
     labelled = label(
         args.aspect_file,
         args.file,
-        llm=llm_options.read(args),
+        llm=flags.read_llm(args),
         out=args.out,
         n=args.n,
         seed=args.seed,
         examples=args.examples,
         check=args.check,
         dry_run=args.dry_run,
-        options=data_options.options(args),
+        options=flags.read_options(args),
     )
     if args.dry_run:
         for message in labelled.prompt:

@@ -1,51 +1,24 @@
 """Chooses the command, and turns a user's mistake into one message."""
 
 import argparse
+import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
 
-from keras_lfm.cli import (
-    compare,
-    discover,
-    distill,
-    evaluate,
-    export,
-    inspect,
-    label,
-    predict,
-    report,
-    serve,
-    suggest,
-    summarize,
-    threshold,
-    train,
-    tune,
-    warm,
-)
-from keras_lfm.cli.backend import add_backend_argument, select_backend
+from keras_lfm.cli.flags import add_backend, select_backend
 from keras_lfm.errors import Error
 from keras_lfm.version import __version__
 
-COMMANDS = {
-    "discover": discover,
-    "label": label,
-    "inspect": inspect,
-    "train": train,
-    "tune": tune,
-    "distill": distill,
-    "evaluate": evaluate,
-    "compare": compare,
-    "threshold": threshold,
-    "predict": predict,
-    "report": report,
-    "summarize": summarize,
-    "suggest": suggest,
-    "export": export,
-    "serve": serve,
-    "warm": warm,
-}
+# Each is a module here with `add_arguments` and `run`. Its docstring is the command's help.
+COMMANDS = (
+    *("discover", "label", "inspect"),
+    *("train", "tune", "distill"),
+    *("evaluate", "compare", "threshold"),
+    *("predict", "report", "summarize", "suggest"),
+    *("export", "serve", "warm"),
+)
 
 _USER_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
@@ -56,14 +29,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"keras-lfm {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in COMMANDS.items():
+    for name in COMMANDS:
+        module = importlib.import_module(f"keras_lfm.cli.{name}")
         # No abbreviations: one that works today would break when a flag is added.
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.add_arguments(command)
-        if module not in (inspect, label):
-            add_backend_argument(command)
+        if name not in ("inspect", "label"):
+            add_backend(command)
         command.set_defaults(run=module.run)
     return parser
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from keras_lfm.cli import data_options
+from keras_lfm.cli import flags
 from keras_lfm.files.writing import STANDARD_OUTPUT
 from keras_lfm.messages import counted, logger
 from keras_lfm.runner import PRECISIONS
@@ -13,40 +13,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a saved classifier")
     add("file", metavar="FILE", help="a file, a dataset's name, or - for stdin")
-    add(
-        "--out",
-        metavar="FILE",
-        default=STANDARD_OUTPUT,
-        help="a .csv, .tsv, .jsonl, .json, .parquet or .xlsx file (default: CSV on stdout)",
+    formats = "a .csv, .tsv, .jsonl, .json, .parquet or .xlsx file, or - for CSV on stdout"
+    flags.add_out(parser, STANDARD_OUTPUT, formats)
+    flags.add_switches(
+        parser,
+        probabilities="add prob_ASPECT_CLASS for nil, positive, negative and neutral",
+        explain="add each verdict's phrases: pred_evidence to read, pred_explanation as JSON",
+        skip_bad_rows="give an unreadable row empty predictions, and the reason in pred_error",
+        escape_formulas="in CSV and TSV, put an apostrophe before cells that a spreadsheet may run",
     )
-    add(
-        "--probabilities",
-        action="store_true",
-        help="add prob_ASPECT_CLASS for nil, positive, negative and neutral",
-    )
-    add(
-        "--explain",
-        action="store_true",
-        help="add the phrases behind each verdict: pred_evidence to read, pred_explanation as JSON",
-    )
-    add(
-        "--skip-bad-rows",
-        action="store_true",
-        help="give a row that cannot be read empty predictions, and the reason in pred_error",
-    )
-    add(
-        "--escape-formulas",
-        action="store_true",
-        help="in CSV and TSV, put an apostrophe before any cell that a spreadsheet may run",
-    )
-    add(
-        "--precision",
-        choices=PRECISIONS,
-        default="auto",
-        help="exact rules out the faster, quantised scorer (default: auto)",
-    )
+    meaning = "exact rules out the faster, quantised scorer (default: auto)"
+    add("--precision", choices=PRECISIONS, default="auto", help=meaning)
     add("--threads", type=int, metavar="N", help="for the fast scorer (default: one for each core)")
-    data_options.add_arguments(parser, labelled=False)
+    flags.add_reading(parser, labelled=False)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -54,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         args.model,
         args.file,
         args.out,
-        data_options.options(args),
+        flags.read_options(args),
         probabilities=args.probabilities,
         explain=args.explain,
         skip_bad_rows=args.skip_bad_rows,

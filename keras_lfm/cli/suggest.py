@@ -3,7 +3,7 @@
 import argparse
 
 from keras_lfm.checks import check_integer
-from keras_lfm.cli import data_options
+from keras_lfm.cli import flags
 from keras_lfm.workflows.suggest import suggest_file
 
 
@@ -11,15 +11,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a saved classifier")
     parser.add_argument("file", metavar="FILE", help="a file, a dataset's name, or - for stdin")
     parser.add_argument("-n", type=int, default=200, help="how many texts (default: 200)")
-    parser.add_argument(
-        "--out",
-        metavar="FILE",
-        default="to-label.xlsx",
-        help="a new .xlsx, .csv, .tsv, .jsonl, .json or .parquet file (default: to-label.xlsx)",
-    )
-    data_options.add_arguments(parser, labelled=False)
+    formats = "a new .xlsx, .csv, .tsv, .jsonl, .json or .parquet file"
+    flags.add_out(parser, "to-label.xlsx", formats)
+    flags.add_reading(parser, labelled=False)
 
 
 def run(args: argparse.Namespace) -> None:
     check_integer("-n", args.n)
-    suggest_file(args.model, args.file, args.out, n=args.n, options=data_options.options(args))
+    suggest_file(args.model, args.file, args.out, n=args.n, options=flags.read_options(args))

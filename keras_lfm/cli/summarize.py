@@ -6,28 +6,35 @@ from pathlib import Path
 
 import keras_lfm
 from keras_lfm.checks import check_choice
-from keras_lfm.cli import data_options
-from keras_lfm.cli.score_table import Cell, print_table
+from keras_lfm.cli import flags
+from keras_lfm.cli.printing import Cell, print_table
 from keras_lfm.data import Examples
 from keras_lfm.data.dates import DATE_ORDERS
+from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reviews import PERIODS, read_reviews
-from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.errors import SettingsError
 from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, logger
 from keras_lfm.metrics import RATES
-from keras_lfm.reports.summary import FORMATS, TABLE_FORMATS, Finding, Row, Summary, summarize
+from keras_lfm.reports.summary import (
+    SUMMARY_SUFFIXES,
+    TABLE_SUFFIXES,
+    Finding,
+    Summary,
+    SummaryRow,
+    summarize,
+)
 
 _DEFAULT_OUT = "summary.html"
 _MOST_PRINTED_ROWS, _MOST_PRINTED_FINDINGS = 200, 10
-# The reading flags that can differ between FILE and --labelled.
-_PER_FILE = ("text_column", "sheet", "encoding")
 _FOR_LABELS = (
     *("labels", "aspects", "partly_labelled"),
     *("aspect_column", "polarity_column", "opinions_column"),
 )
+# Each of these flags, and those that do nothing without it.
 _NEEDS = {
     "date": ("every", "date_order"),
-    "labelled": (*(f"labelled_{name}" for name in _PER_FILE), *_FOR_LABELS),
+    "labelled": (*(f"labelled_{name}" for name in flags.PER_FILE), *_FOR_LABELS),
 }
 
 
@@ -48,13 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rating", metavar="COLUMN", help="the column of stars, to relate to complaints")
     add("--complaints", metavar="FILE", help="a .csv or .xlsx table of every complaint's review")
     add("--json", action="store_true", help="print one JSON object instead of a table")
-    data_options.add_arguments(parser)
+    flags.add_reading(parser)
 
-    add = parser.add_argument_group("correcting for the model's errors").add_argument
-    add("--labelled", metavar="DATA", help="a random sample of the reviews, with checked labels")
-    add("--labelled-text-column", metavar="COLUMN", help="if it differs from --text-column")
-    add("--labelled-sheet", metavar="SHEET", help="--sheet, for the sample")
-    add("--labelled-encoding", metavar="NAME", help="--encoding, for the sample")
+    group = parser.add_argument_group("correcting for the model's errors")
+    meaning = "a random sample of the reviews, with checked labels"
+    flags.add_second_file(group, "labelled", "DATA", meaning)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -62,17 +67,17 @@ def run(args: argparse.Namespace) -> None:
     outputs = args.out or [_DEFAULT_OUT]
     sources = [each for each in (args.file, args.labelled) if each]
     for target in outputs:
-        check_target(target, *sources, suffixes=FORMATS)
+        check_target(target, *sources, suffixes=SUMMARY_SUFFIXES)
     if args.complaints:
         suffix = Path(args.complaints).suffix.lower()
-        check_choice("The extension of --complaints", suffix, TABLE_FORMATS)
-        check_target(args.complaints, *sources, suffixes=TABLE_FORMATS)
+        check_choice("The extension of --complaints", suffix, TABLE_SUFFIXES)
+        check_target(args.complaints, *sources, suffixes=TABLE_SUFFIXES)
         if Path(args.complaints).resolve() in (Path(each).resolve() for each in outputs):
             raise SettingsError("--complaints and --out name the same file. Give each its own.")
     labelled = None if args.labelled is None else _read_labelled(args)
     reviews = read_reviews(
         args.file,
-        data_options.options(args),
+        flags.read_options(args),
         by=args.by,
         date=args.date,
         every=args.every or "month",
@@ -98,21 +103,15 @@ def _refuse_idle_flags(args: argparse.Namespace) -> None:
     for needed, names in _NEEDS.items():
         given = [name for name in names if getattr(args, name) is not None]
         if given and getattr(args, needed) is None:
-            flag = "--" + given[0].replace("_", "-")
+            flag = flags.spell(given[0])
             raise SettingsError(f"{flag} does nothing without --{needed}. Add that, or drop it.")
 
 
 def _read_labelled(args: argparse.Namespace) -> Examples:
-    own = {name: getattr(args, f"labelled_{name}") for name in _PER_FILE}
-    own["text_column"] = own["text_column"] or args.text_column
-    own |= {name: getattr(args, name) for name in _FOR_LABELS}
-    try:
-        return data_options.read(args.labelled, argparse.Namespace(**own), split="test")
-    except DataError as error:
-        raise DataError(
-            f"--labelled: {error} The sample's own text column, sheet and encoding are set by "
-            "--labelled-text-column, --labelled-sheet and --labelled-encoding."
-        ) from None
+    with flags.reading_second_file(args, "labelled") as own:
+        own["text_column"] = own["text_column"] or args.text_column
+        own |= {name: getattr(args, name) for name in _FOR_LABELS}
+        return flags.read_data(args.labelled, "test", ReadOptions(**own))
 
 
 def _print_tables(summary: Summary) -> None:
@@ -143,18 +142,12 @@ def _print_tables(summary: Summary) -> None:
         )
     if summary.rating_drops:
         print("\nMean ratings with and without a complaint: an association, not a cause")
-        print_table(
-            ["aspect", "complaints", "with", "without", "lower by"],
-            [
-                [
-                    each.aspect,
-                    each.complaints,
-                    *map("{:.2f}".format, (each.mean_with, each.mean_without, each.drop)),
-                ]
-                for each in summary.rating_drops
-            ],
-        )
+        cells = [
+            [d.aspect, d.complaints, f"{d.mean_with:.2f}", f"{d.mean_without:.2f}", f"{d.drop:.2f}"]
+            for d in summary.rating_drops
+        ]
+        print_table(["aspect", "complaints", "with", "without", "lower by"], cells)
 
 
-def _name(row: Row | Finding) -> str:
+def _name(row: SummaryRow | Finding) -> str:
     return ", ".join(filter(None, [row.aspect, row.group, row.period]))

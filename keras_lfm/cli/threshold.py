@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import keras_lfm
 from keras_lfm.checks import check_number
-from keras_lfm.cli import data_options
+from keras_lfm.cli import flags
 from keras_lfm.messages import logger
 
 
@@ -23,12 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", metavar="FOLDER", help="where to save it; without this, only the cost is shown")
     add("--json", action="store_true", help="print one JSON object instead of a sentence")
-    data_options.add_arguments(parser)
+    flags.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     check_number("--complaint-precision", args.complaint_precision, below=1, allow_zero=False)
-    examples = data_options.read(args.data, args, split="validation")
+    examples = flags.read_data(args.data, "validation", flags.read_options(args))
     classifier = keras_lfm.load(args.model)
     choice = classifier.require_complaint_precision(args.complaint_precision, examples)
     print(json.dumps(asdict(choice)) if args.json else choice)

@@ -4,31 +4,65 @@ import argparse
 from pathlib import Path
 
 import keras_lfm
-from keras_lfm.cli import settings_options, training_options
-from keras_lfm.cli.score_table import print_scores
+from keras_lfm.cli import flags
+from keras_lfm.cli.inspect import short_summary
+from keras_lfm.cli.printing import print_scores
+from keras_lfm.data.examples import Examples
+from keras_lfm.data.label_sheet import read_label_sheet
+from keras_lfm.errors import Error
 from keras_lfm.messages import logger
+from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import check_model_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    training_options.add_arguments(parser)
-    parser.add_argument(
-        "--from",
-        dest="start_from",
-        type=Path,
-        metavar="MODEL",
-        help="go on from this classifier, with new labels or new aspects",
-    )
-    settings_options.add_arguments(parser)
+    add_training(parser)
+    meaning = "go on from this classifier, with new labels or new aspects"
+    parser.add_argument("--from", dest="start_from", metavar="MODEL", help=meaning)
+    flags.add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    classifier = keras_lfm.AspectClassifier(settings_options.read(args))
-    folder = args.out.expanduser()
+    classifier = keras_lfm.AspectClassifier(Settings.from_mapping(flags.read_settings(args)))
+    folder = Path(args.out).expanduser()
     check_model_folder(folder)
-    examples, validation = training_options.read(args)
-    training_options.select_devices(args)
+    examples, validation = prepare_training(args)
     classifier.fit(examples, validation=validation, start_from=args.start_from).save(folder)
     logger.info("Saved the classifier as %s", folder)
     scores, labelled_by = classifier.validation_scores, (validation or examples).labelled_by
     print_scores(scores, "Validation", as_json=args.json, labelled_by=labelled_by)
+
+
+def add_training(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that `tune` and `distill` share with this command."""
+    add = parser.add_argument
+    add("data", nargs="+", metavar="DATA", help="labelled files or dataset names")
+    add("--out", default="model", metavar="MODEL", help="the folder to save it as (default: model)")
+    add("--validation", metavar="DATA", help="validate on this, not on a part of the training data")
+    add("--json", action="store_true", help="print the validation scores as JSON")
+    add("--data-parallel", action="store_true", help="share each batch among all of JAX's devices")
+    flags.add_reading(parser)
+
+
+def prepare_training(args: argparse.Namespace) -> tuple[Examples, Examples | None]:
+    """Read the training examples and any validation examples, and set up the devices."""
+    examples = Examples.concatenate([_read_one(source, args) for source in args.data])
+    validation = None
+    if args.validation is not None:
+        validation = flags.read_data(args.validation, "validation", flags.read_options(args))
+    logger.info("%s", short_summary(examples))
+    if args.data_parallel:
+        from keras_lfm.models.devices import use_all_devices
+
+        use_all_devices()
+    return examples, validation
+
+
+def _read_one(source: str, args: argparse.Namespace) -> Examples:
+    try:
+        return flags.read_data(source, "train", flags.read_options(args))
+    except Error:
+        # Flags that describe the user's own files do not fit a sheet from `suggest` among them.
+        if len(args.data) > 1 and (sheet := read_label_sheet(source)):
+            return sheet
+        raise

@@ -1,14 +1,14 @@
 """Search the numbers of chunks and kernels, and save the best classifier."""
 
 import argparse
-import json
 import re
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from statistics import fmean
-from typing import Any
 
-from keras_lfm.cli import settings_options, training_options
-from keras_lfm.cli.score_table import print_scores
+from keras_lfm.cli import flags
+from keras_lfm.cli.printing import print_scores
+from keras_lfm.cli.train import add_training, prepare_training
+from keras_lfm.settings import Settings
 from keras_lfm.workflows.tune import Tuned, tune
 from keras_lfm.workflows.tune.plan import (
     METHODS,
@@ -23,38 +23,45 @@ _SEARCHED = ("num_kernels", "num_chunks")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    training_options.add_arguments(parser)
-    add = parser.add_argument_group("search").add_argument
+    add_training(parser)
+    group = parser.add_argument_group("search")
+    add = group.add_argument
     for name in _SEARCHED:
         usual = ",".join(map(str, getattr(SearchSpace, name)))
         meaning = f"values to try, as N, FIRST-LAST or FIRST-LAST:STEP (default: {usual})"
-        add("--" + name.replace("_", "-"), type=_numbers, metavar="N,...", help=meaning)
+        add(flags.spell(name), type=_numbers, metavar="N,...", help=meaning)
     add("--also", type=_names, metavar="NAME,...", help=f"search too: {', '.join(ON_REQUEST)}")
-    add("--method", choices=METHODS, help=f"how trials are chosen (default: {SearchPlan.method})")
-    add("--trials", type=int, metavar="N", help=f"the most trials (default: {USUAL_TRIALS})")
-    add("--minutes", type=float, metavar="X", help="start no trial after this much training")
-    for name, meaning in [("finalists", "best trials to rerun"), ("seeds", "seeds for each")]:
-        usual = getattr(SearchPlan, name)
-        add(f"--{name}", type=int, metavar="N", help=f"how many {meaning} (default: {usual})")
-    settings_options.add_arguments(parser, without=_SEARCHED)
+    flags.add_fields(
+        group,
+        SearchPlan,
+        {"method": METHODS},
+        method="how trials are chosen",
+        trials=f"the most trials (default: {USUAL_TRIALS})",
+        minutes="start no trial after this much training",
+        finalists="how many of the best trials to rerun",
+        seeds="how many seeds for each",
+    )
+    flags.add_settings(parser, without=_SEARCHED)
 
 
 def run(args: argparse.Namespace) -> None:
-    base = settings_options.read(args, without=_SEARCHED)
-    space, plan = SearchSpace(**_given(SearchSpace, args)), SearchPlan(**_given(SearchPlan, args))
-    examples, validation = training_options.read(args)
-    training_options.select_devices(args)
+    base = Settings.from_mapping(flags.read_settings(args, without=_SEARCHED))
+    space = SearchSpace(**flags.read_fields(args, SearchSpace))
+    plan = SearchPlan(**flags.read_fields(args, SearchPlan))
+    examples, validation = prepare_training(args)
     tuned = tune(examples, args.out, validation=validation, space=space, plan=plan, settings=base)
     if tuned is None:
         return
-    scores = tuned.classifier.validation_scores
-    labelled_by = (validation or examples).labelled_by
-    if args.json:
-        found = {"settings": asdict(tuned.classifier.settings), "trials": tuned.trials}
-        print(json.dumps({**asdict(scores), **found}))
-    else:
+    if not args.json:
         _print_finalists(tuned, (*_SEARCHED, *space.also))
-        print_scores(scores, "Validation", as_json=False, labelled_by=labelled_by)
+    print_scores(
+        tuned.classifier.validation_scores,
+        "Validation",
+        as_json=args.json,
+        labelled_by=(validation or examples).labelled_by,
+        settings=asdict(tuned.classifier.settings),
+        trials=tuned.trials,
+    )
 
 
 def _print_finalists(tuned: Tuned, searched: tuple[str, ...]) -> None:
@@ -65,11 +72,6 @@ def _print_finalists(tuned: Tuned, searched: tuple[str, ...]) -> None:
         note = " (the defaults)" if settings == next(iter(tuned.finalists)) else ""
         print(f"  {100 * fmean(scores):.1f} ({seeds})  {values}{note}")
     print()
-
-
-def _given(kind: Any, args: argparse.Namespace) -> dict[str, Any]:
-    flags = {field.name: getattr(args, field.name) for field in fields(kind)}
-    return {name: value for name, value in flags.items() if value is not None}
 
 
 def _names(text: str) -> list[str]:

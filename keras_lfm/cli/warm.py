@@ -3,6 +3,7 @@
 import argparse
 
 from keras_lfm.messages import logger
+from keras_lfm.workflows.warm import warm_cache
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +11,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from keras_lfm.workflows.warm import warm_cache
-
     logger.info("The scorer's cache in %s is ready for %s.", warm_cache(args.model), args.model)

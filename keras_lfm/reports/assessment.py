@@ -1,8 +1,11 @@
 """How far a classifier can be trusted on each aspect, going by labelled texts."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +22,6 @@ from keras_lfm.metrics import (
     ReliabilityBin,
     bootstrap_scores,
     confusion_matrices,
-    decide,
     proportion,
     reliability_curve,
 )
@@ -32,8 +34,8 @@ DISAGREEMENTS = 10
 _GOOD_F1, _USABLE_F1 = 0.7, 0.5
 
 
-class Verdict(StrEnum):
-    """An aspect's scores in plain words. `RULES` says when each is given."""
+class Grade(StrEnum):
+    """An aspect's scores in plain words. `RULES` says when each grade is given."""
 
     RELIABLE = "reliable"
     ROUGH = "a rough guide"
@@ -46,14 +48,14 @@ class Verdict(StrEnum):
 
 
 RULES = {
-    Verdict.RELIABLE: f"the whole interval of F1 is at {_GOOD_F1:.0%} or above",
-    Verdict.ROUGH: f"the whole interval of F1 is at {_USABLE_F1:.0%} or above",
-    Verdict.UNCLEAR: f"the interval of F1 reaches either side of {_USABLE_F1:.0%}",
-    Verdict.UNRELIABLE: f"the whole interval of F1 is below {_USABLE_F1:.0%}",
-    Verdict.TOO_FEW: f"the labels hold under {FEW_LABELS} opinions on it",
-    Verdict.SEEN: "the model has seen over a tenth of the texts",
-    Verdict.PERHAPS_SEEN: "it was trained further in Keras, perhaps on these texts",
-    Verdict.UNKNOWN_ASPECT: "only the labels have this aspect, so its opinions count as missed",
+    Grade.RELIABLE: f"the whole interval of F1 is at {_GOOD_F1:.0%} or above",
+    Grade.ROUGH: f"the whole interval of F1 is at {_USABLE_F1:.0%} or above",
+    Grade.UNCLEAR: f"the interval of F1 reaches either side of {_USABLE_F1:.0%}",
+    Grade.UNRELIABLE: f"the whole interval of F1 is below {_USABLE_F1:.0%}",
+    Grade.TOO_FEW: f"the labels hold under {FEW_LABELS} opinions on it",
+    Grade.SEEN: "the model has seen over a tenth of the texts",
+    Grade.PERHAPS_SEEN: "it was trained further in Keras, perhaps on these texts",
+    Grade.UNKNOWN_ASPECT: "only the labels have this aspect, so its opinions count as missed",
 }
 
 
@@ -71,7 +73,7 @@ class Quality:
     precision: Estimate | None
     recall: Estimate | None
     f1: Estimate | None
-    verdict: Verdict
+    verdict: Grade
     weak_polarities: list[str]
     confusion: list[list[int]]
 
@@ -140,7 +142,7 @@ class Assessment:
 def assess(
     classifier: AspectClassifier, examples: Examples, *, disagreements: int = DISAGREEMENTS
 ) -> Assessment:
-    """Score as `evaluate` does, with intervals, and find so many `disagreements` of each kind."""
+    """Score as `evaluate` does, with intervals, and list up to `disagreements` of each kind."""
     check_integer("disagreements", disagreements, minimum=0)
     labelled_by = examples.labelled_by
     examples = align(examples, classifier.aspects)
@@ -148,7 +150,7 @@ def assess(
     if (gold[:, :known_aspects] == UNKNOWN).all():
         raise DataError("No text has a known label for the model's aspects. Label some first.")
     probabilities = classifier.predict_proba(examples.texts)
-    verdicts = decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
+    verdicts = classifier.decide(probabilities)
     predicted = np.pad(verdicts, [(0, 0), (0, gold.shape[1] - known_aspects)])
 
     warnings = [agreement_warning(labelled_by)] if labelled_by else []
@@ -167,51 +169,61 @@ def assess(
             "and its scores on those flatter it. "
             + ("To judge it, use texts that it has not seen." if seen.all() else rest)
         )
-    aspects = {
-        name: _quality(gold[:, [i]], predicted[:, [i]], seen_share, is_known=i < known_aspects)
-        for i, name in enumerate(examples.aspects)
-    }
+    quality = partial(_quality, seen_share=seen_share)
+    overall, aspects, polarities = break_down(quality, examples.aspects, gold, predicted)
+    for name in examples.aspects[known_aspects:]:
+        aspects[name] = replace(aspects[name], verdict=Grade.UNKNOWN_ASPECT)
     return Assessment(
         texts=len(examples),
         seen_texts=int(seen.sum()),
-        overall=_quality(gold, predicted, seen_share),
-        aspects=dict(sorted(aspects.items(), key=lambda item: -item[1].support)),
+        overall=overall,
+        aspects=aspects,
         calibration=reliability_curve(gold[:, :known_aspects], probabilities),
         disagreements=_disagreements(classifier, examples, probabilities, verdicts, disagreements),
         warnings=warnings,
-        polarities={
-            name: _quality(only_polarity(gold, i), only_polarity(predicted, i), seen_share)
-            for i, name in enumerate(CLASSES)
-            if i != NIL
-        },
+        polarities=polarities,
         labelled_by=labelled_by,
     )
 
 
-def judge(support: int, f1: Estimate | None, seen_share: float | None) -> Verdict:
-    """Judge an F1 by its interval, so that luck earns no praise. An unknown share is None."""
+def break_down(
+    measure: Callable[..., Any], aspects: Sequence[str], *labels: Labels
+) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """Apply `measure` to `labels` overall, by aspect (the best supported first) and by polarity."""
+    by_aspect = [(name, measure(*(x[:, [i]] for x in labels))) for i, name in enumerate(aspects)]
+    by_polarity = {
+        CLASSES[i]: measure(*(only_polarity(x, i) for x in labels))
+        for i in range(POSITIVE, len(CLASSES))
+    }
+    ranked = sorted(by_aspect, key=lambda item: -item[1].support)
+    return measure(*labels), dict(ranked), by_polarity
+
+
+def grade(support: int, f1: Estimate | None, seen_share: float | None) -> Grade:
+    """Grade an F1 by its whole interval, so that a lucky score does not pass for a good one.
+
+    `seen_share` is the share of the texts that the model has seen, or None if that is unknown.
+    """
     if f1 is None or support < FEW_LABELS:
-        return Verdict.TOO_FEW
+        return Grade.TOO_FEW
     if seen_share is None:
-        return Verdict.PERHAPS_SEEN
+        return Grade.PERHAPS_SEEN
     if seen_share > 0.1:
-        return Verdict.SEEN
+        return Grade.SEEN
     if f1.low >= _GOOD_F1:
-        return Verdict.RELIABLE
+        return Grade.RELIABLE
     if f1.low >= _USABLE_F1:
-        return Verdict.ROUGH
-    return Verdict.UNRELIABLE if f1.high < _USABLE_F1 else Verdict.UNCLEAR
+        return Grade.ROUGH
+    return Grade.UNRELIABLE if f1.high < _USABLE_F1 else Grade.UNCLEAR
 
 
-def _quality(
-    gold: Labels, predicted: Labels, seen_share: float | None, *, is_known: bool = True
-) -> Quality:
+def _quality(gold: Labels, predicted: Labels, seen_share: float | None) -> Quality:
     confusion = confusion_matrices(gold, predicted).sum(0)
     support = int(confusion[POSITIVE:].sum())
     precision, recall, f1 = (
         Estimate.of(each) if support else None for each in bootstrap_scores(gold, predicted)
     )
-    verdict = judge(support, f1, seen_share) if is_known else Verdict.UNKNOWN_ASPECT
+    verdict = grade(support, f1, seen_share)
     return Quality(
         support, precision, recall, f1, verdict, _weak_polarities(confusion), confusion.tolist()
     )
@@ -232,7 +244,7 @@ def _disagreements(
     verdicts: Labels,
     most: int,
 ) -> list[Disagreement]:
-    """Find the `most` surest of each kind. In one list, misses would bury the other kinds."""
+    """Find the most confident of each kind, since in one ranking misses would fill the list."""
     gold = examples.labels[:, : len(classifier.aspects)]
     confidence = np.take_along_axis(probabilities, verdicts[..., None], axis=-1)[..., 0]
     kinds = {

@@ -1,4 +1,4 @@
-"""The labelled sample that corrects a summary's rates, and the checks that it is fit to."""
+"""The labelled sample that corrects a summary's rates, and the checks that it is fit for that."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from keras_lfm.metrics import (
     confusion_matrices,
     corrected_rates,
     counted_rates,
-    decide,
     proportion,
 )
 from keras_lfm.metrics.intervals import Counts, Estimates
@@ -40,11 +39,7 @@ class CheckedSample:
         self._aspects, self._slices = classifier.aspects, slicing.slices
         examples, self._warnings = _usable(classifier, examples)
         gold = examples.labels
-        verdicts = decide(
-            classifier.predict_proba(examples.texts),
-            classifier.thresholds,
-            classifier.complaint_thresholds,
-        )
+        verdicts = classifier.decide(classifier.predict_proba(examples.texts))
         rows = _locate(fingerprint(examples.texts), file)
         texts, aspects = np.nonzero((gold != UNKNOWN) & (rows >= 0)[:, None])
         shape = len(self._aspects), len(CLASSES), len(CLASSES)
@@ -66,7 +61,7 @@ class CheckedSample:
         """Estimate an aspect's true rates in each slice, from its `verdicts` in each."""
         confusions, slices = self.confusions[:, aspect], self._slices
         rates = counted_rates(verdicts)
-        # Groups may differ where periods do not, so each kind learns its own likeness.
+        # Groups may differ where periods do not, so each kind is pooled on its own.
         groups = [i for i, each in enumerate(slices) if each.group]
         periods = [i for i, each in enumerate(slices) if each.period and not each.group]
         position = {slices[i]: at for at, i in enumerate(groups)}
@@ -147,7 +142,7 @@ def _usable(classifier: AspectClassifier, examples: Examples) -> tuple[Examples,
 
 
 def _locate(sample: Fingerprints, file: Fingerprints) -> Counts:
-    """Find each checked text's index in the file, or -1. Of its repeats, any is as likely."""
+    """Find each checked text's index in the file, or -1. Among repeats, choose at random."""
     copies = defaultdict(list)
     for row in np.random.default_rng(0).permutation(np.flatnonzero(np.isin(file, sample))):
         copies[file[row]].append(row)

@@ -7,16 +7,14 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 
 from keras_lfm.classes import CLASSES, NEGATIVE, NIL
 from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data.fingerprints import Fingerprints
 from keras_lfm.data.reviews import Reviews
-from keras_lfm.metrics import decide
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.scoring.explanations import Phrase
+from keras_lfm.training.meter import Meter
 
 FEWEST_RATINGS = 20
 _CHUNK = 4096
@@ -35,17 +33,16 @@ class Mentions:
 
     @classmethod
     def find(cls, classifier: AspectClassifier, texts: Sequence[str]) -> Self:
-        """Predict a chunk at a time, with a progress bar on a terminal."""
-        console, chunks = Console(stderr=True), []
-        starts, is_hidden = range(0, len(texts), _CHUNK), not console.is_terminal
-        for start in track(
-            starts, "Predicting", console=console, transient=True, disable=is_hidden
-        ):
-            probabilities = classifier.predict_proba(texts[start : start + _CHUNK])
-            verdicts = decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
-            rows, aspects = np.nonzero(verdicts != NIL)
-            found = verdicts[rows, aspects]
-            chunks.append((start + rows, aspects, found, probabilities[rows, aspects, found]))
+        """Predict the texts a chunk at a time, and show the progress."""
+        chunks = []
+        with Meter("Predicting", len(texts)) as meter:
+            for start in range(0, len(texts), _CHUNK):
+                probabilities = classifier.predict_proba(texts[start : start + _CHUNK])
+                verdicts = classifier.decide(probabilities)
+                rows, aspects = np.nonzero(verdicts != NIL)
+                found = verdicts[rows, aspects]
+                chunks.append((start + rows, aspects, found, probabilities[rows, aspects, found]))
+                meter.advance(len(verdicts))
         return cls(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def of(self, aspect: int, polarity: int) -> "Mentions":
@@ -69,9 +66,9 @@ class Quote:
 
 
 class Quoter:
-    """Draws reviews to quote by lot, since the surest verdicts would be the shrillest.
+    """Draws reviews to quote at random, since the most confident verdicts are the most extreme.
 
-    A text's lot is its fingerprint, so repeats count once and the order of rows does not matter.
+    Texts go by their fingerprints, so repeats count once and the order of rows does not matter.
     """
 
     def __init__(self, classifier: AspectClassifier, reviews: Reviews, lots: Fingerprints) -> None:
@@ -138,7 +135,7 @@ class RatingDrop:
 def rating_drops(
     mentions: Mentions, aspects: Sequence[str], ratings: Sequence[float]
 ) -> list[RatingDrop]:
-    """Rank the aspects by their drop, but for those with too few ratings on either side."""
+    """Rank the aspects by their drop, leaving out those with too few ratings on either side."""
     stars, drops = np.asarray(ratings, float), []
     for i, aspect in enumerate(aspects):
         rows = mentions.of(i, NEGATIVE).rows

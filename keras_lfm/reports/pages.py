@@ -1,4 +1,4 @@
-"""The HTML pages of `report` and `summarize`, and where they stop so as to stay readable."""
+"""The HTML pages of `report` and `summarize`, and the limits that keep them readable."""
 
 import datetime
 import math

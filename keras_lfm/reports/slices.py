@@ -10,7 +10,7 @@ from keras_lfm.data.reviews import Reviews
 from keras_lfm.errors import DataError
 from keras_lfm.metrics.intervals import Counts
 
-MAX_ROWS = 200_000
+MAX_FIGURES = 200_000
 
 
 class Slice(NamedTuple):
@@ -34,10 +34,10 @@ class Slicing:
         self._cell_of_review = np.array([cells.setdefault(pair, len(cells)) for pair in pairs])
         around = [{Slice(), Slice(g), Slice(period=p), Slice(g, p)} for g, p in cells]
         self.slices = sorted(set().union(*around), key=_order)
-        if len(self.slices) * aspects > MAX_ROWS:
+        if len(self.slices) * aspects > MAX_FIGURES:
             raise DataError(
                 f"{len(self.slices):,} groups and periods with {aspects:,} aspects make more than "
-                f"the limit of {MAX_ROWS:,} rows of figures. Use fewer groups or longer periods."
+                f"the limit of {MAX_FIGURES:,} rows of figures. Use fewer groups or longer periods."
             )
         index = {each: i for i, each in enumerate(self.slices)}
         self._cell_count = len(cells)
@@ -46,7 +46,10 @@ class Slicing:
         ).T
 
     def count(self, rows: Counts, shape: tuple[int, ...] = (), *kinds: Counts) -> Counts:
-        """Count the reviews at `rows` in an array (slices, *shape), which their `kinds` index."""
+        """Count the reviews at `rows` into an array of shape (slices, *shape).
+
+        Each of `kinds` gives every review's index along one axis of `shape`.
+        """
         in_cells = np.zeros((self._cell_count, *shape), np.int64)
         np.add.at(in_cells, (self._cell_of_review[rows], *kinds), 1)
         in_slices = np.zeros((len(self.slices), *shape), np.int64)

@@ -22,8 +22,8 @@ from keras_lfm.reports.checked_sample import CheckedSample
 from keras_lfm.reports.mentions import Mentions, Quote, Quoter, RatingDrop, rating_drops
 from keras_lfm.reports.slices import Slice, Slicing
 
-TABLE_FORMATS = (".csv", ".xlsx")
-FORMATS = (".html", *TABLE_FORMATS)
+TABLE_SUFFIXES = (".csv", ".xlsx")
+SUMMARY_SUFFIXES = (".html", *TABLE_SUFFIXES)
 MOST_FINDINGS = 100
 _QUOTES_OF_A_POLARITY, _QUOTES_OF_A_FINDING = 3, 5
 _COMPLAINT_COLUMNS = (
@@ -62,7 +62,7 @@ class Figures:
     checked: int = 0
 
 
-class Row(NamedTuple):
+class SummaryRow(NamedTuple):
     """An aspect's figures in one slice. None stands for all groups, or for all periods."""
 
     aspect: str
@@ -88,7 +88,7 @@ class Finding:
     quotes: list[Quote]
 
 
-class _Verdicts(NamedTuple):
+class _Origin(NamedTuple):
     """What a summary was counted from. `mentions` index `reviews` and `aspects`."""
 
     reviews: Reviews
@@ -127,19 +127,21 @@ class Summary:
     rating: str | None = None
     rating_drops: list[RatingDrop] = field(default_factory=list)
     labelled_by: tuple[str, ...] = ()
-    _verdicts: _Verdicts | None = field(default=None, repr=False, compare=False)
+    _origin: _Origin | None = field(default=None, repr=False, compare=False)
 
     def name_period(self, start: datetime.date) -> str:
         """Name a month as "2024-05", and a week by its Monday."""
         return _name_period(start, self.every)
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[SummaryRow]:
         for aspect, slices in self.figures.items():
             for (group, period), figures in slices.items():
-                yield Row(aspect, group, self.name_period(period) if period else None, figures)
+                yield SummaryRow(
+                    aspect, group, self.name_period(period) if period else None, figures
+                )
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the same fields as `json.dumps` takes them, with a flat list of figures."""
+        """Return the fields in a form that `json.dumps` takes, with a flat list of figures."""
         lists = ("quotes", "findings", "rating_drops")
         return {each.name: getattr(self, each.name) for each in fields(self) if each.repr} | {
             "figures": [
@@ -152,7 +154,7 @@ class Summary:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .html page that needs no other file, or every figure as .csv or .xlsx."""
         target = os.fspath(path)
-        check_target(target, suffixes=FORMATS)
+        check_target(target, suffixes=SUMMARY_SUFFIXES)
         if target.lower().endswith(".html"):
             from keras_lfm.reports.pages import summary_page
 
@@ -168,16 +170,16 @@ class Summary:
                 row += [round(x, 5) for x in astuple(estimate)] if estimate else [None] * 3
             rows.append([*row, figures.checked])
         header = ["aspect", "group", "period", *facts, *rates, "checked"]
-        _write_rows("the summary", header, rows, target)
+        write_rows("the summary", header, rows, target)
 
     def complaints(self) -> Iterator[dict[str, Any]]:
         """Give every complaint that the classifier finds, with its review, in the file's order.
 
         `stands_out` says whether it is behind a finding, of its group, its period or both.
         """
-        if self._verdicts is None:
+        if self._origin is None:
             return
-        reviews, aspects, mentions = self._verdicts
+        reviews, aspects, mentions = self._origin
         found = mentions.select(mentions.polarities == NEGATIVE)
         for row, column, probability in zip(
             found.rows.tolist(), found.aspects.tolist(), found.probabilities.tolist(), strict=True
@@ -200,9 +202,9 @@ class Summary:
 
     def save_complaints(self, path: str | os.PathLike[str]) -> None:
         """Write `complaints` as a .csv or .xlsx table."""
-        check_target(os.fspath(path), suffixes=TABLE_FORMATS)
+        check_target(os.fspath(path), suffixes=TABLE_SUFFIXES)
         rows = [list(each.values()) for each in self.complaints()]
-        _write_rows("the complaints", _COMPLAINT_COLUMNS, rows, os.fspath(path))
+        write_rows("the complaints", _COMPLAINT_COLUMNS, rows, os.fspath(path))
 
 
 def summarize(
@@ -258,7 +260,7 @@ def summarize(
         rating=reviews.rating,
         rating_drops=[] if ratings is None else rating_drops(mentions, aspects, ratings),
         labelled_by=() if labelled is None else labelled.labelled_by,
-        _verdicts=_Verdicts(reviews, aspects, mentions),
+        _origin=_Origin(reviews, aspects, mentions),
     )
 
 
@@ -301,7 +303,8 @@ def _name_period(start: datetime.date, every: str | None) -> str:
     return f"{start:%Y-%m}" if every == "month" else start.isoformat()
 
 
-def _write_rows(name: str, header: Sequence[str], rows: list[list[Any]], target: str) -> None:
+def write_rows(name: str, header: Sequence[str], rows: Sequence[Any], target: str) -> None:
+    """Write a table in the format that `target` names. `name` stands for it in messages."""
     columns = [[row[i] for row in rows] for i in range(len(header))]
     table = Table(name, header, columns, range(2, len(rows) + 2))
     check_fits(table, target)

@@ -4,21 +4,23 @@ import os
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
-from keras_lfm.classifier import AspectClassifier, load
-from keras_lfm.data import Examples, read_examples
+from keras_lfm.classifier import AspectClassifier, as_examples, load
+from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.data.examples import match_key
 from keras_lfm.errors import DataError
-from keras_lfm.files.table import Table
-from keras_lfm.files.writing import check_fits, check_target, write_table
+from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, listing
-from keras_lfm.metrics import Estimate, bootstrap_difference, decide
-from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1, only_polarity
+from keras_lfm.metrics import Estimate, bootstrap_difference
+from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1
+from keras_lfm.reports.assessment import break_down
+from keras_lfm.reports.summary import write_rows
 
 _NEGLIGIBLE = 0.02
 
@@ -111,13 +113,9 @@ class Comparison:
 
     def save_changes(self, path: str | os.PathLike[str]) -> None:
         """Write `changes` as a table, in the format that the extension names."""
-        target = os.fspath(path)
-        check_target(target)
-        header, rows = [each.name for each in fields(Change)], list(map(astuple, self.changes))
-        columns = [[row[i] for row in rows] for i in range(len(header))]
-        table = Table("the changes", header, columns, range(2, len(rows) + 2))
-        check_fits(table, target)
-        write_table(table, target)
+        check_target(target := os.fspath(path))
+        header = [each.name for each in fields(Change)]
+        write_rows("the changes", header, list(map(astuple, self.changes)), target)
 
 
 def compare(
@@ -133,15 +131,13 @@ def compare(
         data: `Examples`, or anything that `read_examples` reads. A dataset's name means its test
             split.
     """
-    examples = data if isinstance(data, Examples) else read_examples(data, split="test")
+    examples = as_examples(data, "test")
     labelled_by = examples.labelled_by
     before, after = (
         load(each) if isinstance(each, str | os.PathLike) else each for each in (old, new)
     )
-    added, dropped = (
-        _only_in(after.aspects, before.aspects),
-        _only_in(before.aspects, after.aspects),
-    )
+    added = _only_in(after.aspects, before.aspects)
+    dropped = _only_in(before.aspects, after.aspects)
     shared = [name for name in after.aspects if name not in added]
     if _only_in(shared, examples.aspects) == shared:
         raise DataError(
@@ -174,25 +170,14 @@ def compare(
     places = examples.places or [f"text {i + 1}" for i in range(len(examples))]
     unseen = replace(examples, places=places).with_aspects(shared).select(~seen)
     labels = unseen.labels, _verdicts(before, unseen), _verdicts(after, unseen)
-
-    def difference(*labels: Labels) -> Difference:
-        return _difference(*labels, is_fair=not forgetful)
-
-    overall = difference(*labels)
-    aspects = {
-        name: difference(*(each[:, [i]] for each in labels)) for i, name in enumerate(shared)
-    }
-    polarities = {
-        name: difference(*(only_polarity(each, i) for each in labels))
-        for i, name in enumerate(CLASSES)
-        if i != NIL
-    }
+    difference = partial(_difference, is_fair=not forgetful)
+    overall, aspects, polarities = break_down(difference, shared, *labels)
     return Comparison(
         verdict=_advise(overall, aspects, polarities["negative"], dropped),
         texts=len(unseen),
         seen_texts=int(seen.sum()),
         overall=overall,
-        aspects=dict(sorted(aspects.items(), key=lambda item: -item[1].support)),
+        aspects=aspects,
         polarities=polarities,
         added=added,
         dropped=dropped,
@@ -209,13 +194,9 @@ def _only_in(aspects: Sequence[str], others: Sequence[str]) -> list[str]:
 
 def _verdicts(classifier: AspectClassifier, examples: Examples) -> Labels:
     """Predict the aspects of `examples`, in their order."""
-    verdicts = decide(
-        classifier.predict_proba(examples.texts),
-        classifier.thresholds,
-        classifier.complaint_thresholds,
-    )
+    labels = classifier.decide(classifier.predict_proba(examples.texts))
     return (
-        Examples(examples.texts, classifier.aspects, verdicts).with_aspects(examples.aspects).labels
+        Examples(examples.texts, classifier.aspects, labels).with_aspects(examples.aspects).labels
     )
 
 
@@ -240,7 +221,7 @@ def _difference(gold: Labels, old: Labels, new: Labels, *, is_fair: bool) -> Dif
 def _advise(
     overall: Difference, aspects: dict[str, Difference], complaints: Difference, dropped: list[str]
 ) -> str:
-    """Answer in plain words. A gain overall must not hide what got worse."""
+    """Word the verdict, naming whatever got worse even if the new model is better overall."""
     losses = []
     if worse := [name for name, own in aspects.items() if own.outcome == Outcome.WORSE]:
         losses.append(f"is worse on {listing(worse, 5)}")

@@ -1,4 +1,4 @@
-"""Predictions as columns: for texts in memory, or added to a file of any size in flat memory."""
+"""Predictions as columns: added to a file of any size in flat memory, or for a DataFrame."""
 
 import contextlib
 import json
@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
 from keras_lfm.checks import check_integer
 from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.classifier import AspectClassifier, load
+from keras_lfm.data.in_memory import table_from_frame
 from keras_lfm.data.names import (
     ERROR_COLUMN,
     EVIDENCE_COLUMNS,
@@ -24,12 +27,12 @@ from keras_lfm.data.names import (
 )
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import TextStream, open_texts
-from keras_lfm.errors import SettingsError
+from keras_lfm.data.texts import BadCells, find_text_column, read_texts
+from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files import parquet, writing
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Probabilities, Table, batch_slices, free_names
 from keras_lfm.messages import Tally, counted, listing, logger
-from keras_lfm.metrics import decide
 from keras_lfm.storage import metadata
 from keras_lfm.version import __version__
 from keras_lfm.workflows.resuming import resuming
@@ -41,7 +44,7 @@ _VERDICTS = np.array([None if label == NIL else name for label, name in enumerat
 
 @dataclass(frozen=True)
 class Extras:
-    """What is wanted besides the verdicts."""
+    """The optional columns that are wanted beside the verdicts."""
 
     probabilities: bool = False
     explain: bool = False
@@ -105,15 +108,16 @@ def predict_file(
 
         added = added_columns(classifier.aspects, extras)
         added += [(ERROR_COLUMN, "string")] if skip_bad_rows else []
-        names = free_names((name for name, _ in added), stream.rows.head.header)
-        if renamed := [name for name, (wish, _) in zip(names, added, strict=True) if name != wish]:
-            logger.warning("Some column names are taken. The new ones are %s.", listing(renamed))
+        names = name_columns(added, stream.rows.head.header)
         skipped = Tally()
 
         def batches() -> Iterator[Table]:
             report(done := 0, len(stream.rows))
             for batch in _narrowed(stream, len(names) + _CELLS_PER_EXPLANATION * explain):
-                columns = _added_cells(_texts(stream, batch, explain), score)
+                texts = stream.texts(batch)
+                if explain:
+                    texts = _untidied(texts, batch.strings(stream.column))
+                columns = _added_cells(texts, score)
                 if skip_bad_rows:
                     faults = stream.faults(batch)
                     skipped.extend(batch.row_numbers[row] for row in sorted(faults))
@@ -142,6 +146,48 @@ def predict_file(
     return len(stream.rows)
 
 
+def predict_frame(
+    classifier: AspectClassifier,
+    data: Any,
+    *,
+    text_column: str | None = None,
+    probabilities: bool = False,
+    explain: bool = False,
+) -> Any:
+    """Return the columns that `keras-lfm predict` adds, as a DataFrame on the index of `data`.
+
+    A cell is missing where the aspect is not mentioned, and a whole row where the text is missing
+    or blank.
+
+    Args:
+        classifier: A trained classifier.
+        data: A pandas Series of texts, or a DataFrame with a column of them.
+        text_column: That column. By default it is detected, as in a file.
+        probabilities: Also give prob_ASPECT_CLASS, for nil, positive, negative and neutral.
+        explain: Also give the phrases behind each verdict.
+    """
+    if not hasattr(data, "iloc"):
+        raise DataError(
+            "Expected a pandas Series or DataFrame. For a list of texts, use the classifier's "
+            f"`predict`. Received: {type(data).__name__}"
+        )
+
+    import pandas as pd
+
+    is_series = isinstance(data, pd.Series)
+    table = table_from_frame(pd.DataFrame({"text": data.array}) if is_series else data, "test")
+    column = 0 if is_series else find_text_column(table, text_column)
+    bad = BadCells(table)
+    texts = read_texts(table, column, bad)
+    bad.raise_if_any("Give each row one text, or none.")
+    if explain:
+        texts = _untidied(texts, table.strings(column))
+    columns = prediction_columns(classifier, texts, probabilities=probabilities, explain=explain)
+    # A column without any value would otherwise have another type than the rest.
+    types = {name: float if name.startswith(PROBABILITY_PREFIX) else object for name in columns}
+    return pd.DataFrame(columns, index=data.index, dtype=object).astype(types)
+
+
 def prediction_columns(
     classifier: AspectClassifier,
     texts: Sequence[str],
@@ -151,7 +197,7 @@ def prediction_columns(
 ) -> dict[str, list[Any]]:
     """The columns that `predict_file` adds, by name. A blank text has None in each of them."""
     extras = Extras(probabilities, explain)
-    names = free_names((name for name, _ in added_columns(classifier.aspects, extras)), [])
+    names = name_columns(added_columns(classifier.aspects, extras), [])
     texts = ["" if text.isspace() else text for text in texts]
     cells = _added_cells(texts, lambda distinct: _answer(classifier, distinct, extras))
     return dict(zip(names, map(list, cells), strict=True))
@@ -167,15 +213,18 @@ def added_columns(aspects: Sequence[str], extras: Extras) -> list[tuple[str, str
     return columns
 
 
-def verdicts(classifier: AspectClassifier, probabilities: NDArray[np.float32]) -> NDArray[np.int8]:
-    """Each text's index into `CLASSES` for each aspect, as `classifier.predict` decides."""
-    return decide(probabilities, classifier.thresholds, classifier.complaint_thresholds)
+def name_columns(added: Sequence[tuple[str, str]], taken: Sequence[str]) -> list[str]:
+    """Return the names in `added`, with a number after each one that is `taken`: pred_food_2."""
+    names = free_names((name for name, _ in added), taken)
+    if renamed := [name for name, (wish, _) in zip(names, added, strict=True) if name != wish]:
+        logger.warning("Some column names are taken. The new ones are %s.", listing(renamed))
+    return names
 
 
 def _load(
     model: str | os.PathLike[str], precision: str, threads: int | None
 ) -> tuple[AspectClassifier, object]:
-    """The classifier, and something that differs between classifiers whose answers may differ."""
+    """Open a classifier, and return with it all that its answers depend on, for resuming."""
 
     def described() -> bytes | None:
         with contextlib.suppress(OSError, ValueError, RuntimeError):  # `load` says what is wrong.
@@ -191,28 +240,24 @@ def _load(
 
 
 def _narrowed(stream: TextStream, added_width: int) -> Iterator[Table]:
-    """Batches that stay small once columns are added; an empty one if there are no rows."""
+    """Yield batches that stay small once columns are added, or an empty one for no rows."""
     if not len(stream.rows):
         yield stream.rows.head
     for batch in stream.rows:
         yield from map(batch.slice, batch_slices(len(batch), len(batch.header) + added_width))
 
 
-def _texts(stream: TextStream, batch: Table, explain: bool) -> list[str]:
-    texts = stream.texts(batch)
-    if not explain:
-        return texts
-    # Offsets must fit the cells as they are, not the tidied texts.
-    cells = batch.strings(stream.column)
-    return [cell if text else "" for cell, text in zip(cells, texts, strict=True)]
+def _untidied(texts: list[str], cells: list[str]) -> list[str]:
+    """Go back from tidied texts to their cells, which an explanation's offsets must fit."""
+    return [text and cell for text, cell in zip(texts, cells, strict=True)]
 
 
 def _answer(classifier: AspectClassifier, texts: list[str], extras: Extras) -> bytes:
-    """The labels and the `extras` of some texts, in the form in which a run keeps them."""
+    """Predict labels and `extras` for some texts, as the bytes that a run keeps for resuming."""
     probabilities = np.zeros((0, len(classifier.aspects), len(CLASSES)), np.float32)
     if texts and (extras.probabilities or not extras.explain):
         probabilities = classifier.predict_proba(texts)
-    arrays: dict[str, NDArray[Any]] = {"labels": verdicts(classifier, probabilities)}
+    arrays: dict[str, NDArray[Any]] = {"labels": classifier.decide(probabilities)}
     if extras.probabilities:
         arrays["probabilities"] = probabilities
     if extras.explain:
@@ -270,23 +315,17 @@ def _in_words(explanation: dict[str, Any]) -> str | None:
 def _progress_bar(*, rows_go_to_stdout: bool) -> Iterator[Callable[[int, int], None]]:
     """Yield a function that takes the rows done and their total. Until then, the bar pulses."""
     # Rows on the terminal, whether straight or through `head` or `less`, would garble the bar.
-    if not sys.stderr.isatty() or (
-        rows_go_to_stdout and (sys.stdout.isatty() or not sys.stdout.seekable())
-    ):
-        yield lambda done, total: None
-        return
-
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeRemainingColumn
-
+    shares_terminal = rows_go_to_stdout and (sys.stdout.isatty() or not sys.stdout.seekable())
+    is_hidden = shares_terminal or not sys.stderr.isatty()
     with Progress(
         "{task.description}",
         BarColumn(),
         TimeRemainingColumn(),
-        console=Console(stderr=True, highlight=False),
+        console=Console(stderr=True, highlight=False, quiet=is_hidden),
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
+        disable=is_hidden,
     ) as bar:
         task = bar.add_task("Checking the input", total=None)
         yield lambda done, total: bar.update(

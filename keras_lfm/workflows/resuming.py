@@ -21,12 +21,12 @@ from keras_lfm.files.writing import reporting_faults
 from keras_lfm.messages import logger
 
 _LONGEST_STEM = 48
-# What the answers are for, their size and their checksum, which shows up a torn record.
+# A hash of the texts and the recipe, the answers' size, and a checksum that finds a torn record.
 _RECORD_HEAD = struct.Struct("<32sQI")
 
 
 class UnfinishedRun:
-    """The answers so far: a record for each batch, which counts only for the same texts.
+    """A run's answers so far, in a record for each batch that is reused only for the same texts.
 
     Attributes:
         draft: Where the output is written until it is complete.
@@ -40,9 +40,9 @@ class UnfinishedRun:
         answers.seek(0)
 
     def recall_or(self, score: Callable[[], bytes], texts: list[str], recipe: str) -> bytes:
-        """The next batch's answers: an earlier run's, or else those of `score`, now recorded.
+        """Return an earlier run's answers for the next batch, or else call `score` and keep those.
 
-        `recipe` stands for all but the texts that the answers depend on.
+        `recipe` describes everything else that the answers depend on, such as the model.
         """
         digest = hashlib.sha256(recipe.encode())
         digest.update(np.array([len(texts), *map(len, texts)], "<i8").tobytes())
@@ -91,7 +91,7 @@ def resuming(target: str) -> Iterator[UnfinishedRun]:
                     f"Another run is writing {target}. Wait for it to end, or give --out another "
                     "name."
                 ) from None
-            # Before the release, or it could be the next run's by then. Windows does it on release.
+            # Delete the lock's file while it is held: afterwards it may be the next run's.
             stack.callback(_remove, lock)
             file = answers.open("a+b", buffering=0)
         try:

@@ -21,7 +21,7 @@ _BATCH = 16_384
 
 
 def lots(texts: Iterable[str], seed: int) -> list[int]:
-    """Give each text a random number that depends on nothing but the text and the seed."""
+    """Give each text its lot: a random number that depends only on the text and the seed."""
     return list(fingerprint(f"{seed} {text}" for text in texts).tolist())
 
 

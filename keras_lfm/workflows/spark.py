@@ -1,4 +1,4 @@
-"""Predictions as new columns of a Spark DataFrame: the driver's side, and then the workers'."""
+"""Predictions as new columns of a Spark DataFrame: first the driver's code, then the workers'."""
 
 import atexit
 import functools
@@ -22,9 +22,9 @@ from keras_lfm.errors import DataError, MissingExtraError, ModelError, SettingsE
 from keras_lfm.extras import require
 from keras_lfm.files.table import free_names
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.messages import listing, logger, quote
+from keras_lfm.messages import listing, quote
 from keras_lfm.storage.metadata import FILE_NAME, read_metadata
-from keras_lfm.workflows.predict_file import Extras, added_columns, verdicts
+from keras_lfm.workflows.predict_file import Extras, added_columns, name_columns
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -71,9 +71,8 @@ def add_predictions(
     shipped, aspects = _ship(frame.sparkSession.sparkContext, folder)
 
     added = added_columns(aspects, Extras(probabilities))
-    *names, struct = free_names([*(name for name, _ in added), "_keras_lfm"], frame.columns)
-    if renamed := [name for name, (wish, _) in zip(names, added, strict=True) if name != wish]:
-        logger.warning("Some column names are taken. The new columns are %s.", listing(renamed))
+    names = name_columns(added, frame.columns)
+    [struct] = free_names(["_keras_lfm"], frame.columns)
 
     # It travels with every task, so it holds the classifier's name and no weights. Spark tells the
     # kind of a UDF from these annotations.
@@ -171,7 +170,7 @@ def _ship(context: "SparkContext", folder: Path) -> tuple[str, Sequence[str]]:
 def _score(
     batches: Iterator[pa.Array], shipped: str, precision: str, probabilities: bool
 ) -> Iterator[pa.Array]:
-    """In a worker: for each batch of texts a struct, its fields named by position, as in _0."""
+    """In a worker, yield a struct for each batch of texts. Its fields are named _0, _1 and on."""
     from pyspark import SparkFiles, TaskContext
 
     task = TaskContext.get()
@@ -215,7 +214,7 @@ def _answers(
     names = pa.array(CLASSES)
     fields = [
         names.take(pa.array(labels, mask=blank | (labels == NIL)))
-        for labels in verdicts(classifier, probabilities).T
+        for labels in classifier.decide(probabilities).T
     ]
     if with_probabilities:
         by_aspect = probabilities.transpose(1, 2, 0)

@@ -55,9 +55,11 @@ def test_the_report_shows_a_name_as_text(comments, capsys):
     assert "Duplicates: 1." in out
 
 
-def test_a_terminal_without_accents(monkeypatch):
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
-    assert r"caf\xe9 1" in short_summary(examples_from_dicts(["a"], [{"café": "pos"}]))
+def test_a_terminal_without_accents(monkeypatch, tmp_path):
+    (path := tmp_path / "in.csv").write_text("text,café\nGood soup,positive\n", "utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert main(["inspect", str(path)]) == 0
+    assert rb"caf\xe9 0 1 0 0 0" in b" ".join(written.getvalue().replace(b"|", b"").split())
 
 
 def test_a_mistake_is_one_message(comments, capsys):

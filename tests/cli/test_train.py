@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 
 import keras
 import pytest
@@ -62,6 +63,19 @@ def test_a_mistake_is_one_message_and_exit_code_2(command, message, capsys):
     assert output.out == ""
     assert output.err.count("keras-lfm: error:") == 1
     assert message in output.err.partition("keras-lfm: error:")[2]
+
+
+def test_distill_says_that_a_language_model_wrote_the_labels(classifier, monkeypatch, capsys):
+    Path("llm.csv").write_text("text,food,labelled_by_model\ntasty,positive,gemma\n")
+    scores = classifier.validation_scores
+    result = keras_lfm.Distilled(classifier, None, scores, scores)
+    monkeypatch.setattr("keras_lfm.cli.distill.distill", lambda *arguments, **options: result)
+    assert main(["distill", "llm.csv", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["labelled_by"] == ["gemma"]
+    assert "agreement" in err
+    assert main(["distill", "llm.csv"]) == 0
+    assert "agreement with 'gemma'" in capsys.readouterr().out
 
 
 def test_a_missing_backend_names_its_extra(monkeypatch, capsys):

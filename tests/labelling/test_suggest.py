@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 import keras_lfm
-from keras_lfm.cli import training_options
 from keras_lfm.cli.main import build_parser, main
+from keras_lfm.cli.train import prepare_training
 from keras_lfm.data import examples_from_dicts
 from tests.tiny import TINY, tiny_texts_and_labels
 
@@ -159,7 +159,7 @@ def test_flags_for_an_earlier_file_pass_over_the_sheet(tmp_path, monkeypatch, co
 
     def read(name):
         args = build_parser().parse_args(["train", "earlier.csv", name, *flags.split()])
-        return training_options.read(args)[0]
+        return prepare_training(args)[0]
 
     assert read("sheet.csv").labels.tolist() == [[1], [2], [0]]
     with pytest.raises(keras_lfm.DataError, match="has no column"):

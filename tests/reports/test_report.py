@@ -5,7 +5,7 @@ import pytest
 from keras_lfm import Phrase
 from keras_lfm.cli.main import main
 from keras_lfm.metrics import Estimate
-from keras_lfm.reports.assessment import Verdict, judge
+from keras_lfm.reports.assessment import Grade, grade
 from keras_lfm.reports.pages import excerpt
 from tests.reports.support import write_csv
 from tests.tiny import tiny_texts_and_labels
@@ -31,7 +31,7 @@ def test_a_real_model_scores_as_in_evaluate_and_finds_a_slip(saved_classifier, a
         complaints = report["polarities"]["negative"][name]["value"]
         assert complaints == pytest.approx(scores["polarities"]["negative"][name])
     assert report["seen_texts"] == len(texts)
-    assert report["overall"]["verdict"] == Verdict.SEEN
+    assert report["overall"]["verdict"] == Grade.SEEN
     assert report["warnings"][0] in Path("report.html").read_text("utf-8")
     (slip,) = (each for each in report["disagreements"] if "today" in each["text"])
     assert slip["place"] == f"row {len(texts) + 2}"
@@ -79,10 +79,10 @@ def test_evaluate_shows_each_polarity_and_no_score_without_support(saved_classif
 
 def test_a_model_that_was_trained_further_in_keras_gets_no_praise(keywords, answer):
     write_csv("data.csv", [HEADER, *[["tasty", "positive", ""]] * 50])
-    assert answer("report", "model", "data.csv")["overall"]["verdict"] == Verdict.RELIABLE
+    assert answer("report", "model", "data.csv")["overall"]["verdict"] == Grade.RELIABLE
     keywords.knows_what_it_saw = False
     report = answer("report", "model", "data.csv")
-    assert report["overall"]["verdict"] == Verdict.PERHAPS_SEEN
+    assert report["overall"]["verdict"] == Grade.PERHAPS_SEEN
     assert "cannot know what it has seen" in report["warnings"][0]
 
 
@@ -110,15 +110,15 @@ def test_scores_against_a_model_s_labels_are_called_agreement(saved_classifier, 
 @pytest.mark.parametrize(
     ("low", "high", "verdict"),
     [
-        (0.7, 0.9, Verdict.RELIABLE),
-        (0.69, 0.99, Verdict.ROUGH),
-        (0.49, 0.9, Verdict.UNCLEAR),
-        (0.1, 0.49, Verdict.UNRELIABLE),
+        (0.7, 0.9, Grade.RELIABLE),
+        (0.69, 0.99, Grade.ROUGH),
+        (0.49, 0.9, Grade.UNCLEAR),
+        (0.1, 0.49, Grade.UNRELIABLE),
     ],
 )
 def test_verdicts_go_by_the_interval(low, high, verdict):
-    assert judge(20, Estimate(high, low, high), seen_share=0.01) == verdict
-    assert judge(19, Estimate(high, low, high), seen_share=0) == Verdict.TOO_FEW
+    assert grade(20, Estimate(high, low, high), seen_share=0.01) == verdict
+    assert grade(19, Estimate(high, low, high), seen_share=0) == Grade.TOO_FEW
 
 
 def test_a_long_text_is_cut_around_its_evidence():

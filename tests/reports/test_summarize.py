@@ -167,7 +167,7 @@ def test_the_training_file_is_no_sample(keywords, refusal):
 
 
 def test_too_many_figures_are_refused_before_predicting(keywords, refusal, monkeypatch):
-    monkeypatch.setattr("keras_lfm.reports.slices.MAX_ROWS", 17)
+    monkeypatch.setattr("keras_lfm.reports.slices.MAX_FIGURES", 17)
     assert "Use fewer groups or longer periods" in refusal(*GROUPED)
     assert not keywords.calls
 

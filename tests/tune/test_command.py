@@ -53,6 +53,15 @@ def test_tune_ends_with_the_classifier_that_train_makes_of_its_settings(capsys):
     assert_array_equal(tuned, again)
 
 
+def test_json_says_that_a_language_model_wrote_the_labels(capsys):
+    rows = "".join(f"tasty {n},positive,gemma\n" for n in range(9))
+    Path("sheet.csv").write_text("text,food,labelled_by_model\n" + rows)
+    assert main(tune("--trials 1 --seeds 1 --json")) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["labelled_by"] == ["gemma"]
+    assert "agreement" in err
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

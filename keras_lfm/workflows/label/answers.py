@@ -4,16 +4,18 @@ import contextlib
 import hashlib
 import json
 import threading
-from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.atomic import check_writable, take_lock
 from keras_lfm.files.writing import reporting_faults
-from keras_lfm.messages import counted, logger, quote
+from keras_lfm.messages import quote
+from keras_lfm.training.meter import Meter
 from keras_lfm.workflows.label.prompt import Prompt
 from keras_lfm.workflows.llm import LLM, Chat, LLMError, RejectedError, Reply, UnavailableError
 
@@ -27,15 +29,18 @@ class AnswerLog:
     Attributes:
         replies: The replies of this model to this prompt, by the `digest` of their texts.
         outdated: The digests of texts that were put to another model, or with another prompt.
+        tokens_in: The tokens of prompts that the server has counted in this run.
+        tokens_out: The tokens of answers, likewise.
     """
 
     def __init__(self, path: Path, model: str, prompt: Prompt) -> None:
         self.path = path
         self.replies: dict[str, Reply] = {}
         self.outdated: set[str] = set()
+        self.tokens_in = self.tokens_out = 0
         self._question = {"model": model, "prompt": prompt.digest}
         self._sheets: set[str] = set()
-        self._writing = threading.Lock()
+        self._adding = threading.Lock()
 
     def read(self) -> None:
         with reporting_faults(str(self.path)):
@@ -64,8 +69,12 @@ class AnswerLog:
         return self.replies.get(digest(text))
 
     def add(self, text: str, reply: Reply) -> None:
-        self._append({"question": self._question, "text": digest(text), "reply": asdict(reply)})
-        self.replies[digest(text)] = reply
+        record = {"question": self._question, "text": digest(text), "reply": asdict(reply)}
+        with self._adding:
+            self._append(record)
+            self.replies[digest(text)] = reply
+            self.tokens_in += reply.tokens_in
+            self.tokens_out += reply.tokens_out
 
     def add_sheet(self, sheet: Path) -> None:
         self._append({"sheet": digest(sheet.read_bytes())})
@@ -76,7 +85,7 @@ class AnswerLog:
 
     def _append(self, record: dict[str, Any]) -> None:
         # The line break comes first, to set the record apart from any half line before it.
-        with self._writing, reporting_faults(str(self.path)), self.path.open("a") as file:
+        with reporting_faults(str(self.path)), self.path.open("a") as file:
             file.write(("\n" if file.tell() else "") + json.dumps(record))
 
 
@@ -85,95 +94,62 @@ def digest(content: str | bytes) -> str:
     return hashlib.sha256(raw).hexdigest()[:32]
 
 
-class Questioning:
-    """One run of requests, which stops as soon as more of them would be wasted.
+def ask_all(llm: LLM, prompt: Prompt, log: AnswerLog, texts: Sequence[str]) -> LLMError | None:
+    """Add each text's reply to `log`, and return why the last text without a reply has none.
 
-    Attributes:
-        tokens_in: The tokens of prompts that the server has counted in this run.
-        tokens_out: The tokens of answers, likewise.
-        failure: Why the last request without a reply had none.
+    Raises:
+        LLMError: As soon as further requests would be wasted.
     """
 
-    def __init__(self, llm: LLM, prompt: Prompt, log: AnswerLog) -> None:
-        self.tokens_in = self.tokens_out = 0
-        self.failure: LLMError | None = None
-        self._llm, self._prompt, self._log = llm, prompt, log
-        self._works = any(map(prompt.read, log.replies.values()))
-        self._wasted = self._failures_in_a_row = 0
-        self._stopped = False
-        self._counting = threading.Lock()
-
-    def ask_all(self, texts: Sequence[str]) -> None:
-        """Add a reply to the log for each text that gets one."""
-        from rich.console import Console
-        from rich.progress import track
-
-        console = Console(stderr=True)
-        with contextlib.closing(self._ask_each(texts)) as steps:
-            bar = track(
-                enumerate(steps, 1),
-                "Labelling",
-                len(texts),
-                console=console,
-                transient=True,
-                disable=not console.is_terminal,
-            )
-            for done, _ in bar:
-                if done % max(len(texts) // 10, 20) == 0:
-                    used = counted(self.tokens_in + self.tokens_out, "token")
-                    logger.info("%s of %s texts, %s.", f"{done:,}", f"{len(texts):,}", used)
-
-    def _ask_each(self, texts: Sequence[str]) -> Generator[None, None, None]:
-        with (
-            contextlib.closing(Chat(self._llm, self._prompt.schema)) as chat,
-            # Leaving this block waits for the requests under way, whose answers are paid for.
-            ThreadPoolExecutor(self._llm.concurrency) as pool,
-        ):
-            try:
-                # The first goes alone: it finds a wrong key or model, and fills the server's cache.
-                for group in (texts[:1], texts[1:]):
-                    futures = [pool.submit(self._ask, chat, text) for text in group]
-                    yield from (future.result() for future in as_completed(futures))
-            finally:
-                self._stopped = True
-
-    def _ask(self, chat: Chat, text: str) -> None:
-        if self._stopped:
-            return
+    def ask(text: str) -> Reply | LLMError:
         try:
-            try:
-                reply = chat.ask(self._prompt.messages(text))
-            except (RejectedError, UnavailableError) as failure:
-                self._count_failure(failure)
+            reply = chat.ask(prompt.messages(text))
+        except (RejectedError, UnavailableError) as error:
+            return error
+        log.add(text, reply)
+        return reply
+
+    has_worked = any(map(prompt.read, log.replies.values()))
+    failure, failures_in_a_row, answers = None, 0, 0
+    with (
+        contextlib.closing(Chat(llm, prompt.schema)) as chat,
+        contextlib.closing(_map_in_threads(ask, texts, llm.concurrency)) as results,
+        Meter("Labelling", len(texts)) as meter,
+    ):
+        for result in results:
+            meter.advance()
+            if isinstance(result, Reply):
+                failures_in_a_row = 0
+                has_worked = has_worked or prompt.read(result) is not None
             else:
-                self._log.add(text, reply)
-                self._count_reply(reply)
-        except BaseException:
-            self._stopped = True
-            raise
+                failure = result
+            if isinstance(result, UnavailableError):
+                if (failures_in_a_row := failures_in_a_row + 1) >= _MOST_FAILURES_IN_A_ROW:
+                    raise result
+            elif (answers := answers + 1) >= _MOST_WASTED_AT_FIRST and not has_worked:
+                raise LLMError(f"None of the first {answers} answers could be used. {_why(result)}")
+    return failure
 
-    def _count_reply(self, reply: Reply) -> None:
-        with self._counting:
-            self.tokens_in += reply.tokens_in
-            self.tokens_out += reply.tokens_out
-            self._failures_in_a_row = 0
-            self._works = self._works or self._prompt.read(reply) is not None
-            self._count_waste(
-                f"The last was {reply.fault or 'malformed'}: {quote(reply.content)}. Choose a "
-                "larger model, and a server that has structured output."
-            )
 
-    def _count_failure(self, failure: LLMError) -> None:
-        with self._counting:
-            self.failure = failure
-            if isinstance(failure, RejectedError):
-                self._count_waste(str(failure))
-                return
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-                raise failure
+def _map_in_threads(
+    function: Callable[[str], Any], texts: Sequence[str], threads: int
+) -> Generator[Any, None, None]:
+    """Yield results as they come. Closing starts no more calls, and waits for those under way."""
+    waiting = iter(texts)
+    with ThreadPoolExecutor(threads) as pool:
+        # The first goes alone: it finds a wrong key or model, and fills the server's cache.
+        under_way = {pool.submit(function, text) for text in islice(waiting, 1)}
+        while under_way:
+            done, under_way = wait(under_way, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+            room = threads - len(under_way)
+            under_way |= {pool.submit(function, text) for text in islice(waiting, room)}
 
-    def _count_waste(self, advice: str) -> None:
-        self._wasted += not self._works
-        if not self._works and self._wasted >= _MOST_WASTED_AT_FIRST:
-            raise LLMError(f"None of the first {self._wasted} answers could be used. {advice}")
+
+def _why(result: Reply | LLMError) -> str:
+    if isinstance(result, LLMError):
+        return str(result)
+    return (
+        f"The last was {result.fault or 'malformed'}: {quote(result.content)}. Choose a larger "
+        "model, and a server that has structured output."
+    )

@@ -42,7 +42,7 @@ class Prompt:
         examples: Labelled texts to show, with the same aspects and no unknown label.
     """
 
-    def __init__(self, aspects: Mapping[str, str], examples: Examples | None = None) -> None:
+    def __init__(self, aspects: Mapping[str, str], examples: Examples) -> None:
         self.aspects = tuple(aspects)
         self.schema = object_schema(
             **{name: {"type": "string", "enum": list(CLASSES)} for name in aspects}
@@ -51,14 +51,14 @@ class Prompt:
         listed = (f"- {_json(name)}: {about or name}" for name, about in aspects.items())
         instructions = _INSTRUCTIONS.format(aspects="\n".join(listed), form=self._form)
         self._prefix = [{"role": "system", "content": instructions}]
-        for text, labels in zip(examples.texts, examples.labels, strict=True) if examples else ():
+        for text, labels in zip(examples.texts, examples.labels, strict=True):
             answer = {name: CLASSES[label] for name, label in zip(aspects, labels, strict=True)}
             self._prefix.append({"role": "user", "content": text})
             self._prefix.append({"role": "assistant", "content": _json(answer)})
 
     @cached_property
     def digest(self) -> str:
-        """Differs between any two prompts."""
+        """A hash by which the answers to this prompt are told from those to any other."""
         return hashlib.sha256(json.dumps([self._prefix, self.schema]).encode()).hexdigest()[:16]
 
     @cached_property

@@ -1,8 +1,9 @@
 """Scores and estimates as tables for the terminal, or as JSON for a program."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -22,11 +23,11 @@ _WIDE = 140
 
 
 def print_scores(
-    scores: Scores, title: str, *, as_json: bool, labelled_by: Sequence[str] = ()
+    scores: Scores, title: str, *, as_json: bool, labelled_by: Sequence[str] = (), **more: Any
 ) -> None:
-    """Print each aspect's and polarity's scores. `labelled_by` names models that wrote labels."""
+    """Print the scores by aspect and polarity, or as JSON with the further entries in `more`."""
     if as_json:
-        print(json.dumps(asdict(scores) | ({"labelled_by": labelled_by} if labelled_by else {})))
+        _print_json(asdict(scores) | more, labelled_by)
     else:
         _print_title(scores, title + as_agreement(labelled_by))
         for heading, parts in [("aspect", scores.aspects), ("polarity", scores.polarities)]:
@@ -38,24 +39,38 @@ def print_scores(
 
 
 def print_side_by_side(
-    scores: Mapping[str, Scores], title: str, *, labelled_by: Sequence[str] = ()
+    scores: Mapping[str, Scores | None], title: str, *, as_json: bool, labelled_by: Sequence[str]
 ) -> None:
     """Print several models' overall scores on the same texts."""
-    first = next(iter(scores.values()))
-    _print_title(first, title + as_agreement(labelled_by))
-    rows = [[name, *own.headline().values()] for name, own in scores.items()]
-    print_table(["", *first.headline()], rows)
+    if as_json:
+        _print_json({name: own and asdict(own) for name, own in scores.items()}, labelled_by)
+    else:
+        known = {name: own for name, own in scores.items() if own}
+        first = next(iter(known.values()))
+        _print_title(first, title + as_agreement(labelled_by))
+        rows = [[name, *own.headline().values()] for name, own in known.items()]
+        print_table(["", *first.headline()], rows)
+    if labelled_by:
+        logger.warning("%s", agreement_warning(labelled_by))
+
+
+def print_breakdown(result: Any, headings: list[str], cells: Callable[[Any], list[Cell]]) -> None:
+    """Print an `Assessment` or a `Comparison` by aspect and by polarity. The last cell is text."""
+    by_aspect = {"(all)": result.overall, **result.aspects}
+    for heading, parts in [("aspect", by_aspect), ("polarity", result.polarities)]:
+        rows = [[name, own.support, *cells(own)] for name, own in parts.items()]
+        print_table([heading, "support", *headings], rows, words=(0, len(headings) + 1))
 
 
 def as_agreement(labelled_by: Sequence[str]) -> str:
-    """Give what follows a table's title if language models wrote the labels."""
+    """Return the note for a table's title that language models wrote the labels, if they did."""
     return f" (agreement with {' and '.join(map(repr, labelled_by))})" if labelled_by else ""
 
 
 def print_table(
     headings: Sequence[str], rows: Sequence[Sequence[Cell]], *, words: Sequence[int] = (0,)
 ) -> None:
-    """Print a table whose columns are figures, but for those whose indices are in `words`."""
+    """Print a table. The columns at the indices in `words` hold text, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for i, heading in enumerate(headings):
         if i in words:
@@ -71,6 +86,15 @@ def print_table(
     console.print(table)
 
 
+def printable(text: str) -> str:
+    """Escape the characters that a terminal would act on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _print_json(entries: dict[str, Any], labelled_by: Sequence[str]) -> None:
+    print(json.dumps(entries | ({"labelled_by": labelled_by} if labelled_by else {})))
+
+
 def _print_title(scores: Scores, title: str) -> None:
     print(f"{title}: {scores.texts:,} texts, {scores.gold_pairs:,} (aspect, polarity) pairs")
 
@@ -81,5 +105,5 @@ def _text(cell: Cell, *, is_narrow: bool) -> Text:
         bounds = f"\n{bounds}" if is_narrow else f" ({bounds})"
         return Text.assemble(percent(cell.value), (bounds, "dim"))
     if isinstance(cell, str):
-        return Text(cell if cell.isprintable() else ascii(cell))
+        return Text(printable(cell))
     return Text("-" if cell is None else f"{cell:,}")
