@@ -1,4 +1,4 @@
-"""The texts that pretraining reads: a folder's, and made-up ones."""
+"""The texts that pretraining reads: a folder's, model-written ones, and made-up ones."""
 
 import gzip
 import json
@@ -6,10 +6,11 @@ import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from generate import OVERALL, TOPICS, opinion, word_in_context
+from generate import OVERALL, TOPICS, opinion, word_in_context, written_opinions
 
 from keras_lfm import CLASSES, Examples, read_examples
 from keras_lfm.classes import NIL, UNKNOWN
@@ -40,21 +41,28 @@ class Corpus:
     def aspects(self) -> tuple[str, ...]:
         return self.rated.aspects
 
+    @cached_property
+    def written(self) -> Examples:
+        """The review sentences that a language model wrote and labelled."""
+        return self._new_examples(written_opinions())
+
     def made_up(self, count: int, seed: int, *, emoji: bool) -> Examples:
         """About `count` generated opinions. They are silent on every topic but their own."""
         rng = random.Random(seed)
-        rows = [opinion(rng, emoji=emoji) for _ in range(count)]
-        rows = [row for row in rows if self._is_new(row[0])]
-        return _examples(rows, self.aspects, silent_on=TOPICS)
+        return self._new_examples(opinion(rng, emoji=emoji) for _ in range(count))
 
     def segments(self, words_a_file: int, vocabulary: Iterable[str]) -> list[str]:
         """What the teachers read: segments of each file, made-up opinions, and every word."""
         rng = random.Random(0)
         found = [*self.made_up(words_a_file // 40, seed=1, emoji=False).texts]
         found += [word_in_context(rng, word) for word in vocabulary]
-        for texts in self.texts.values():
+        for texts in [self.written.texts, *self.texts.values()]:
             found += _first_words(_distinct_segments(texts), words_a_file)
         return [text for text in dict.fromkeys(found) if self._is_new(text)]
+
+    def _new_examples(self, rows: Iterable[tuple[str, dict[str, str]]]) -> Examples:
+        new = [row for row in rows if self._is_new(row[0])]
+        return _examples(new, self.aspects, silent_on=TOPICS)
 
     def _is_new(self, text: str) -> bool:
         own = _words(text)

@@ -2,6 +2,7 @@
 
 import random
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ Verdicts = dict[str, str]
 OVERALL = "overall"
 
 _OPPOSITE = {"positive": "negative", "negative": "positive"}
+_SIGNS = {"+": "positive", "-": "negative", "=": "neutral"}
 _DEGREES = ["very", "really", "so", "quite", "pretty", "extremely", "always", "absolutely", "super"]
 _SOFTENERS = ["a bit", "a little", "rather", "somewhat", "too", "kind of"]
 _NEGATIONS = [
@@ -20,6 +22,9 @@ _NEGATIONS = [
     *["{be} never", "{be} hardly", "{be} far from", "{be} not exactly", "{be} no longer"],
     *["{be} not really", "{be} not so", "{be}n't even", "{be} less than", "did not seem"],
 ]
+# Before a comparative, the first kind confirms it and the second denies it.
+_AT_THE_LIMIT = ["could not be", "couldn't be", "could not have been", "couldn't have been"]
+_FALLING_SHORT = ["could be", "could have been", "should be", "needs to be", "used to be"]
 _JOINTS = [", ", " and ", ", and ", " - ", " ", " while ", ", yet ", ", plus ", " & "]
 _LEADS = ["but", "although", "though", "however,", "and", "also", "honestly", "I think", "overall"]
 _ENDINGS = [".", ".", ".", "", "", ",", "!", "!!", "...", ";"]
@@ -48,6 +53,14 @@ def opinion(rng: random.Random, *, emoji: bool) -> tuple[str, Verdicts]:
     return lead + rng.choice(_JOINTS).join(clauses) + rng.choice(_ENDINGS), verdicts
 
 
+def written_opinions() -> Iterator[tuple[str, Verdicts]]:
+    """Read written/*.tsv, whose lines are labels such as "food+ price-", a tab, and a text."""
+    for path in sorted(Path(__file__).with_name("written").glob("*.tsv")):
+        for line in path.read_text("utf-8").splitlines():
+            labels, text = line.split("\t")
+            yield text, {each[:-1]: _SIGNS[each[-1]] for each in labels.split() if each != "none"}
+
+
 def word_in_context(rng: random.Random, word: str) -> str:
     """A short text around any word, so that a teacher can say what rare words mean."""
     topic = _PHRASES["topics"][rng.choice(TOPICS)]
@@ -73,7 +86,8 @@ def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
     def quality(of: str = polarity) -> str:
         return str(rng.choice(rng.choice([topic, general])["good" if of == "positive" else "bad"]))
 
-    degree = rng.choice(_DEGREES + _SOFTENERS * (polarity == "negative"))
+    is_complaint = polarity == "negative"
+    degree = rng.choice(_DEGREES + _SOFTENERS * is_complaint)
     negated = f"{rng.choice(_NEGATIONS).format(be=be)} {quality(_OPPOSITE[polarity])}"
     face = rng.choice(APPROVING if polarity == "positive" else DISAPPROVING) * rng.randint(1, 3)
     forms = {
@@ -83,6 +97,9 @@ def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
         f"{named} {be} not only {quality()}": 0.1,
         f"{named} {negated}": 5,
         f"{named} {negated} at all": 0.5,
+        f"{named} {rng.choice(_AT_THE_LIMIT)} {_comparative(quality())}": 1,
+        f"{named} {rng.choice(_FALLING_SHORT)} {_comparative(quality('positive'))}": is_complaint,
+        f"{named} {be} {rng.choice(['nothing short of', 'nothing but'])} {quality()}": 0.3,
         f"not {quality(_OPPOSITE[polarity])} {subject}": 0.3,
         f"{quality()} {subject}": 3,
         f"{degree} {quality()} {subject}": 1,
@@ -95,3 +112,11 @@ def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
         f"{named} {be} {quality()} {face}": 0.5 * emoji,
     }
     return rng.choices(list(forms), list(forms.values()))[0]
+
+
+def _comparative(quality: str) -> str:
+    if quality in ("good", "bad"):
+        return "better" if quality == "good" else "worse"
+    if " " not in quality and quality.endswith("y"):
+        return f"{quality[:-1]}ier"
+    return f"{quality.removesuffix('e')}er" if len(quality) <= 5 else f"more {quality}"

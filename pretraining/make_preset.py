@@ -54,7 +54,7 @@ def main() -> None:
     add("--labelled", metavar="DATA", help="texts with labels for aspects")
     add("--held-out", type=Path, metavar="FILE", help="one text a line; make up nothing like them")
     add("--words", type=int, default=230_000, help="the most that teachers read of each file")
-    add("--epochs", type=int, default=6)
+    add("--epochs", type=int, default=8)
     add("--work", type=Path, help="the folder for finished stages (default: OUT.work)")
     args = parser.parse_args()
 

@@ -111,9 +111,9 @@ class Lessons:
         plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
         misspelt = self._encode([misspell(self._texts[row], typist) for row in others.tolist()])
         made_up = self._corpus.made_up(_MADE_UP_AN_EPOCH, seed + 2, emoji=True)
-        slips = [misspell(t, typist) if typist.random() < 0.25 else t for t in made_up.texts]
         labelled = [
-            Examples(slips, made_up.aspects, made_up.labels),
+            _with_slips(made_up, 0.25, typist),
+            _with_slips(self._corpus.written, 0.5, typist),
             _balanced(self._corpus.by_aspect, _BY_ASPECT_AN_EPOCH, rng),
             _balanced(self._corpus.rated, _RATED_AN_EPOCH, rng),
         ]
@@ -183,6 +183,11 @@ def misspell(text: str, rng: random.Random) -> str:
     changed = [after, after, letter * 2 + after, after[0] + letter + after[1:], other + after]
     words[index] = before + rng.choice(changed)
     return " ".join(words)
+
+
+def _with_slips(examples: Examples, share: float, rng: random.Random) -> Examples:
+    texts = [misspell(text, rng) if rng.random() < share else text for text in examples.texts]
+    return Examples(texts, examples.aspects, examples.labels)
 
 
 def _condensed(outputs: NDArray[np.float16]) -> NDArray[np.float16]:

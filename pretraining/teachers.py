@@ -25,7 +25,7 @@ SUBJECT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 
 _SHARD_TEXTS, _BATCH_TEXTS = 8192, 64
 _LONGEST_LESSON_WORDS = 32
-_LESSONS_BY_ASPECT, _LESSONS_A_RATING, _MADE_UP_LESSONS = 3600, 600, 3600
+_LESSONS_BY_ASPECT, _LESSONS_A_RATING, _MADE_UP_LESSONS = 3600, 600, 2400
 
 
 def opinion_teacher(corpus: Corpus, folder: Path) -> Teacher:
@@ -33,6 +33,7 @@ def opinion_teacher(corpus: Corpus, folder: Path) -> Teacher:
     if not (folder / "aspects.json").exists():
         by_aspect, rated = _short(corpus.by_aspect), _short(corpus.rated)
         parts = [
+            corpus.written,
             _sample(by_aspect, _LESSONS_BY_ASPECT),
             corpus.made_up(_MADE_UP_LESSONS, seed=0, emoji=False),
             *(
@@ -52,14 +53,14 @@ def opinion_teacher(corpus: Corpus, folder: Path) -> Teacher:
 def read_opinions(teacher: Teacher, texts: Sequence[str], folder: Path) -> Outputs:
     """All texts' token states end to end, and each text's length and probabilities."""
 
-    def read(states: torch.Tensor, mask: torch.Tensor) -> Outputs:
-        lengths = mask.sum(dim=1).numpy()
+    def read(states: torch.Tensor, mask: torch.Tensor) -> dict[str, torch.Tensor]:
+        lengths = mask.sum(dim=1)
         # Without [CLS] and [SEP], which the student does not see.
         inner = [own[1 : length - 1] for own, length in zip(states, lengths, strict=True)]
         return {
-            "states": torch.cat(inner).half().numpy(),
+            "states": torch.cat(inner).half(),
             "lengths": lengths - 2,
-            "probabilities": teacher.network.head(states, mask).softmax(dim=-1).numpy(),
+            "probabilities": teacher.network.head(states, mask).softmax(dim=-1),
         }
 
     return _in_shards(teacher, read, texts, folder)
@@ -68,22 +69,22 @@ def read_opinions(teacher: Teacher, texts: Sequence[str], folder: Path) -> Outpu
 def read_subjects(texts: Sequence[str], folder: Path) -> Outputs:
     """Each text's sentence vector."""
 
-    def read(states: torch.Tensor, mask: torch.Tensor) -> Outputs:
+    def read(states: torch.Tensor, mask: torch.Tensor) -> dict[str, torch.Tensor]:
         means = (states * mask[..., None]).sum(dim=1)
-        return {"subjects": torch.nn.functional.normalize(means).half().numpy()}
+        return {"subjects": torch.nn.functional.normalize(means).half()}
 
     return _in_shards(Teacher.untrained(SUBJECT_TEACHER, ("",)), read, texts, folder)
 
 
 def _in_shards(
     teacher: Teacher,
-    read: Callable[[torch.Tensor, torch.Tensor], Outputs],
+    read: Callable[[torch.Tensor, torch.Tensor], dict[str, torch.Tensor]],
     texts: Sequence[str],
     folder: Path,
 ) -> Outputs:
     """Texts should come sorted by length, so that a batch has little padding."""
     folder.mkdir(exist_ok=True)
-    encoder, shards = teacher.network.encoder.eval(), []
+    network, shards = teacher.on_best_device("auto").network.eval(), []
     for start in range(0, len(texts), _SHARD_TEXTS):
         path, shard = folder / f"{start}.npz", texts[start : start + _SHARD_TEXTS]
         if not path.exists():
@@ -92,8 +93,10 @@ def _in_shards(
             for at in range(0, len(shard), _BATCH_TEXTS):
                 batch = list(shard[at : at + _BATCH_TEXTS])
                 inputs = teacher.tokenizer(batch, padding=True, return_tensors="pt")
+                ids, mask = (inputs[n].to(teacher.device) for n in ("input_ids", "attention_mask"))
                 with torch.inference_mode():
-                    batches.append(read(encoder(**inputs)[0], inputs["attention_mask"]))
+                    outputs = read(network.states(ids, mask), mask)
+                batches.append({name: each.cpu().numpy() for name, each in outputs.items()})
             np.savez(folder / "partial.npz", allow_pickle=False, **_join(batches))
             (folder / "partial.npz").replace(path)
         with np.load(path) as stored:

@@ -14,7 +14,14 @@ os.environ["KERAS_LFM_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" 
 
 # These train dozens of tiny networks to test what is built on training. TensorFlow takes ten
 # times as long to trace one as torch takes to train it.
-MANY_TRAININGS = ("tune/", "distill/", "test_documentation", "test_tutorial", "test_pandas")
+MANY_TRAININGS = (
+    "test_pretraining",
+    "tune/",
+    "distill/",
+    "test_documentation",
+    "test_tutorial",
+    "test_pandas",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

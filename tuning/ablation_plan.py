@@ -4,17 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from keras_lfm import ModelSettings, Settings, options
+from keras_lfm import Settings, options
 
-RECIPE = Settings(
-    **vars(ModelSettings()),
-    epochs=10,
-    patience=7,
-    weight_decay=0.01,
-    calibrate=False,
-    preset="none",
-)
-"""The slides' model and head, with `train`'s schedule and the usual light weight decay."""
+RECIPE = Settings(refit=False)
 
 BLOCK = "variant=lfm"
 BASELINE = "variant=traditional"
@@ -25,13 +17,12 @@ VARIANT_SEEDS = range(5)
 OPTIONS_DATASET = "semeval16-restaurants"
 OPTIONS = [
     *(f"relation={relation}" for relation in options.RELATIONS[1:]),
-    *("pairing=all", "projection=random", "decoder=basis", "merge=per_chunk"),
+    *("pairing=all", "projection=linear", "decoder=basis", "merge=per_chunk"),
     *("activation=linear", "num_blocks=2"),
 ]
 CHUNKS = {
     count: BLOCK if count == RECIPE.num_chunks else f"num_chunks={count}"
-    for count in range(1, 21)
-    if RECIPE.num_features % count == 0
+    for count in (1, 3, 6, 12, 20)
 }
 OPTION_SEEDS = range(3)
 

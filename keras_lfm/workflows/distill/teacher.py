@@ -53,9 +53,11 @@ class TeacherNetwork(torch.nn.Module):
         self.in_bfloat16 = False
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        return self.head(self.states(input_ids, attention_mask), attention_mask)
+
+    def states(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=self.in_bfloat16):
-            states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
-        return self.head(states.float(), attention_mask)
+            return self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0].float()
 
 
 @dataclass(frozen=True, eq=False)
