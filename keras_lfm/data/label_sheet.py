@@ -10,7 +10,8 @@ from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_labelled
 from keras_lfm.errors import DataError
 from keras_lfm.files import writing
-from keras_lfm.files.table import Table
+from keras_lfm.files.excel import xlsx_cell
+from keras_lfm.files.table import Table, free_names
 
 UNKNOWN_CELL = "?"
 
@@ -33,7 +34,7 @@ def label_sheet(
         verdicts: For each text, the aspects that it mentions. Without them the cells are blank.
         labelled_by: The language model that gave the verdicts.
     """
-    header = [*writing.free_names(["row", "text"], aspects), *aspects]
+    header = [*free_names(["row", "text"], aspects), *aspects]
     columns = [texts.row_numbers, *texts.columns]
     for aspect in aspects:
         # Nil is spelled out: blank rows at the end of a sheet are read as not labelled yet.
@@ -48,8 +49,11 @@ def label_sheet(
 def write_label_sheet(table: Table, target: str, *, overwrite: bool = False) -> None:
     """Write the sheet. By default a file that exists is kept, since it may hold corrections."""
     writing.check_fits(table, target)
-    writer = _write_workbook if target.lower().endswith(".xlsx") else None
-    writing.write_table(table, target, overwrite=overwrite, writer=writer)
+    if writing.format_of(target) != ".xlsx":
+        writing.write_table(table, target, overwrite=overwrite)
+        return
+    with writing.replacing(target, overwrite=overwrite) as file:
+        _write_workbook(table, file)
 
 
 def read_label_sheet(path: str) -> Examples | None:
@@ -91,7 +95,7 @@ def _write_workbook(table: Table, file: BinaryIO) -> None:
 
     wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
     for row in [table.header, *zip(*table.columns, strict=True)]:
-        cells = [writing.xlsx_cell(sheet, value) for value in row]
+        cells = [xlsx_cell(sheet, value) for value in row]
         for cell in filter(None, cells):
             cell.alignment = wrapped
             if row is table.header:

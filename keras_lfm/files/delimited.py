@@ -2,21 +2,25 @@
 
 import contextlib
 import csv
+import functools
 import itertools
 import re
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid, limits
-from keras_lfm.files.grid import BadRow, Header, NumberedRows, Row
+from keras_lfm.files.grid import BadRow, NumberedRows, Row
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import UNDECODABLE, Text
 from keras_lfm.files.table import Probabilities, Table, TableStream, cell_text, encode, peek
 from keras_lfm.messages import Tally, counted, logger
+
+Parse = Callable[[list[str], bool], tuple[list[Row], int]]
+"""From lines, and whether they are the last, to records and the number of lines that they take."""
 
 _DELIMITERS = "\t,;|"
 _SAMPLE_ROWS = 100
@@ -42,9 +46,7 @@ def read_csv(text: Text, hints: ReadHints) -> TableStream:
     """Read a table of one column or more."""
     if _has_labels_after_hashes(text):
         return _read_lines(text, hints, is_labelled=True)
-    if delimiter := _find_delimiter(text, hints, is_table=True):
-        return _read_table(text, delimiter, hints)
-    return _read_table(text, None, hints)
+    return _read_table(text, _find_delimiter(text, hints, is_table=True), hints)
 
 
 def read_text(text: Text, hints: ReadHints) -> TableStream:
@@ -94,10 +96,6 @@ def write_csv(
         )
 
 
-def write_tsv(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
-    write_csv(batches, file, options, "\t")
-
-
 def _spell(cells: Sequence[Any], escape: bool) -> tuple[list[str], int]:
     """A column as it is written, and how many of its cells look like formulas."""
     if isinstance(cells, Probabilities):
@@ -133,7 +131,7 @@ def _rank(
     Sentences have commas too, so unless the file's name says `is_table`, it takes a header to show
     that they separate cells.
     """
-    parsed, _ = _parse(text.head, _dialect(text.head, text.head, delimiter, hints), is_last=True)
+    parsed, _ = _parse(_dialect(text.head, text.head, delimiter, hints), text.head, is_last=True)
     rows = list(itertools.islice(filter(grid.filled_cells, parsed), _SAMPLE_ROWS))
     split = [row for row in rows if len(row) > 1]
     if not split:
@@ -182,7 +180,7 @@ def _dialect(
     return {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": spaced}
 
 
-def _parse(lines: list[str], dialect: dict[str, Any], is_last: bool) -> tuple[list[Row], int]:
+def _parse(dialect: dict[str, Any], lines: list[str], is_last: bool) -> tuple[list[Row], int]:
     """The complete records in `lines`, and how many lines they take.
 
     A record that cannot be parsed is a `BadRow` of its first line, and parsing goes on after that.
@@ -241,64 +239,72 @@ def _parse_one_column(lines: list[str], is_last: bool) -> tuple[list[Row], int]:
     return rows, done
 
 
-def _records(
-    text: Text, dialect: dict[str, Any] | None, hints: ReadHints
-) -> Iterator[NumberedRows]:
+def _parse_texts(lines: list[str], is_last: bool) -> tuple[list[Row], int]:
+    return list(zip(map(str.rstrip, lines, itertools.repeat("\r\n")))), len(lines)
+
+
+def _parse_labelled(lines: list[str], is_last: bool) -> tuple[list[Row], int]:
+    rows: list[Row] = []
+    for line in lines:
+        before, mark, after = line.rpartition(_LABELS_MARK)
+        unmarked = BadRow([line.rstrip("\r\n"), ""], _NO_LABELS) if line.strip() else []
+        rows.append([before, after.strip()] if mark else unmarked)
+    return rows, len(lines)
+
+
+def _records(text: Text, parse: Parse, hints: ReadHints) -> Iterator[NumberedRows]:
     """The records, in a batch for each block. A blank line is one only in a single column."""
     pending: list[str] = []
-    first = 1
+    first, has_columns = 1, parse not in (_parse_texts, _parse_one_column)
     for i, block in enumerate(itertools.chain(text.blocks(), [[]])):
         lines = pending + block[i == 0 and bool(_EXCEL_HINT.match(text.head[0])) :]
-        is_last = not block
-        rows, done = (
-            _parse(lines, dialect, is_last) if dialect else _parse_one_column(lines, is_last)
-        )
+        rows, done = parse(lines, not block)
         numbers: Sequence[int] = range(first, first := first + len(rows))
         pending = lines[done:]
         limits.check_row_size(sum(map(len, pending)), f"Row {first}", text.name)
-        rows = _marking_undecodable(rows, text) if hints.skip_bad_rows else rows
-        if dialect and min(map(len, rows), default=2) < 2:
+        for at, row in enumerate(rows) if hints.skip_bad_rows else ():
+            if UNDECODABLE in "".join(row):
+                rows[at] = BadRow([c.replace(UNDECODABLE, "\ufffd") for c in row], text.invalid)
+        if has_columns and min(map(len, rows), default=2) < 2:
             kept = [i for i, row in enumerate(rows) if len(row) > 1 or "".join(row).strip()]
             rows, numbers = [rows[i] for i in kept], [numbers[i] for i in kept]
         yield rows, numbers
 
 
-def _marking_undecodable(rows: list[Row], text: Text) -> list[Row]:
-    return [
-        BadRow([cell.replace(UNDECODABLE, "\ufffd") for cell in row], text.invalid)
-        if UNDECODABLE in "".join(row)
-        else row
-        for row in rows
-    ]
+def _read_lines(text: Text, hints: ReadHints, *, is_labelled: bool) -> TableStream:
+    names, parse, facts = ["text"], _parse_texts, text.facts | {"container": "text"}
+    if is_labelled:
+        names, parse, facts["delimiter"] = ["text", "labels"], _parse_labelled, _LABELS_MARK
+    head = Table(text.name, names, [], [], "line", facts)
+    read = functools.partial(_records, text, parse, hints)
+    return grid.stream_rows(text.source, head, read, _checked(read(), head, hints))
 
 
 def _read_table(text: Text, delimiter: str | None, hints: ReadHints) -> TableStream:
-    skipped = bool(_EXCEL_HINT.match(text.head[0]))
-    lines = itertools.islice(text.lines(), skipped, None)
-    dialect = _dialect(text.head[skipped:], lines, delimiter, hints) if delimiter else None
-
-    def read() -> Iterator[NumberedRows]:
-        return _records(text, dialect, hints)
-
+    parse: Parse = _parse_one_column
+    facts = text.facts | {"container": "TSV" if delimiter == "\t" else "CSV"}
+    if delimiter:
+        skipped = bool(_EXCEL_HINT.match(text.head[0]))
+        lines = itertools.islice(text.lines(), skipped, None)
+        parse = functools.partial(_parse, _dialect(text.head[skipped:], lines, delimiter, hints))
+        facts["delimiter"] = delimiter
+    read = functools.partial(_records, text, parse, hints)
     header = grid.find_header(read, text.source, hints)
     for row, number in grid.each_row(read()):
         if number > header.end:
             break
         if isinstance(row, BadRow):
             raise _bad_row(number, text.name, row.reason, "")
-    if not delimiter:
-        return _checked(text, header, lambda: header.body(read), hints).with_facts(container="CSV")
 
     # Some programs end every row, but not the header, with a delimiter.
     sample = itertools.islice(grid.each_row(header.body(read)), _SAMPLE_ROWS)
     width = len(header.names)
-    usual = Counter(len(row) for row, _ in sample).most_common(1)
-    widest = max(width, usual[0][0] if usual else 0)
+    widest = max(width, statistics.mode([len(row) for row, _ in sample] or [0]))
 
     def fitted(row: Row) -> Row:
         if len(row) <= widest and not "".join(row[width:]).strip():
             return row
-        cells = [*row[: width - 1], delimiter.join(row[width - 1 :])]
+        cells = [*row[: width - 1], (delimiter or "").join(row[width - 1 :])]
         return BadRow(cells, getattr(row, "reason", _LONG_ROW))
 
     def body() -> Iterator[NumberedRows]:
@@ -306,48 +312,22 @@ def _read_table(text: Text, delimiter: str | None, hints: ReadHints) -> TableStr
             is_too_wide = 0 < width < max(map(len, rows), default=0)
             yield list(map(fitted, rows)) if is_too_wide else rows, numbers
 
-    table = _checked(text, header, body, hints, delimiter)
-    return table.with_facts(container="TSV" if delimiter == "\t" else "CSV", delimiter=delimiter)
-
-
-def _read_lines(text: Text, hints: ReadHints, *, is_labelled: bool) -> TableStream:
-    def split(line: str) -> Row:
-        before, mark, after = line.rpartition(_LABELS_MARK)
-        return [before, after.strip()] if mark else BadRow([line.rstrip("\r\n"), ""], _NO_LABELS)
-
-    def body() -> Iterator[NumberedRows]:
-        first = 1
-        for lines in text.blocks():
-            numbers: Sequence[int] = range(first, first := first + len(lines))
-            if is_labelled:
-                numbers = [n for n, line in zip(numbers, lines, strict=True) if line.strip()]
-                rows = list(map(split, filter(str.strip, lines)))
-            else:
-                rows = list(zip(map(str.rstrip, lines, itertools.repeat("\r\n"))))
-            yield _marking_undecodable(rows, text) if hints.skip_bad_rows else rows, numbers
-
-    header = Header(["text", "labels"] if is_labelled else ["text"])
-    table = _checked(text, header, body, hints)
-    facts = {"container": "text"} | ({"delimiter": _LABELS_MARK} if is_labelled else {})
-    return replace(table, head=replace(table.head, row_word="line", detected=facts))
+    head = header.head(text.name, facts)
+    return grid.stream_rows(text.source, head, body, _checked(body(), head, hints, delimiter))
 
 
 def _checked(
-    text: Text,
-    header: Header,
-    body: grid.ReadRows,
-    hints: ReadHints,
-    delimiter: str | None = None,
-) -> TableStream:
-    """The table, once every row has been seen. Bad rows are an error unless they may pass."""
-    name, width = text.name, len(header.names)
-    named = max((i for i, title in enumerate(header.names, 1) if title.strip()), default=0)
+    batches: Iterator[NumberedRows], head: Table, hints: ReadHints, delimiter: str | None = None
+) -> Iterator[NumberedRows]:
+    """Pass the rows on. Bad ones are an error unless they may pass, and odd ones get a warning."""
+    name = head.name
+    named = max((i for i, title in enumerate(head.header, 1) if title.strip()), default=0)
     found: dict[str, Tally] = defaultdict(Tally)
-
-    def watch(rows: Sequence[Row], numbers: Sequence[int]) -> None:
+    for rows, numbers in batches:
+        yield rows, numbers
         is_plain = BadRow not in map(type, rows) and min(map(len, rows), default=0) >= named
         if is_plain and not (delimiter and "\n" in "".join(itertools.chain.from_iterable(rows))):
-            return
+            continue
         for row, number in zip(rows, numbers, strict=True):
             if type(row) is BadRow:
                 if hints.skip_bad_rows:
@@ -360,7 +340,6 @@ def _checked(
             elif delimiter and "\n" in "".join(row) and _looks_like_records(row, delimiter):
                 found["swallowed"].extend([number])
 
-    table = grid.stream_rows(text.source, header, body, watch)
     if unmarked := found[_NO_LABELS]:
         raise DataError(
             f"Each line of {name} needs a text, then {_LABELS_MARK}, then its labels or []. "
@@ -368,22 +347,21 @@ def _checked(
         )
     if long := found[_LONG_ROW]:
         raise DataError(
-            f"{name} has {counted(len(long), 'row')} with more cells than the header's {width}: "
-            f"row {long}. Put quotation marks around any text that contains {delimiter!r}, and "
-            f"give every column a name.{hints.skip_advice}"
+            f"{name} has {counted(len(long), 'row')} with more cells than the header's "
+            f"{len(head.header)}: row {long}. Put quotation marks around any text that contains "
+            f"{delimiter!r}, and give every column a name.{hints.skip_advice}"
         )
     if short := found["short"]:
-        table = table.with_warning(
+        head.warnings.append(
             f"{name} has {counted(len(short), 'row')} with fewer cells than the header: row "
             f"{short}. The missing cells are read as empty. Check for a line break in a "
             "text that has no quotation marks around it."
         )
     if swallowed := found["swallowed"]:
-        table = table.with_warning(
+        head.warnings.append(
             f"A cell in row {swallowed} of {name} holds lines that look like records of their "
             "own. If they are, a stray quotation mark has joined them. " + _CURES[_OPEN_QUOTE]
         )
-    return table
 
 
 def _looks_like_records(row: Row, delimiter: str) -> bool:

@@ -31,12 +31,12 @@ _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A
 
 def read_xlsx(source: Source, hints: ReadHints) -> list[TableStream]:
     """Read the sheet that the user names, or else every visible one that has a table in it."""
-    name = source.name
+    name, content = source.name, source.whole()
     try:
         with warnings.catch_warnings():
             # It warns of each style or extension that it could not write back.
             warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
-            sheets = _read_sheets(source.whole(), name, hints)
+            sheets = _read_sheets(content, name, hints)
     except DataError:
         raise
     except Exception as error:  # openpyxl lets out whatever its zip and XML parsers raise.
@@ -47,13 +47,13 @@ def read_xlsx(source: Source, hints: ReadHints) -> list[TableStream]:
     tables, failure = [], DataError(f"{name} has no cells to read. Check the file and --sheet.")
     for title, rows in sheets.items():
         where = name if len(sheets) == 1 else f"{name} (sheet {quote(title)})"
+        sheet = replace(source, name=where, is_held=True)
         read = [(rows, range(1, len(rows) + 1))].__iter__
+        facts = {"container": "XLSX", "sheet": title}
         try:
-            table = grid.stream_grid(replace(source, name=where, is_held=True), read, hints)
+            tables.append(grid.stream_grid(sheet, read, hints, facts))
         except DataError as error:  # Perhaps only a sheet of notes.
             failure = error
-        else:
-            tables.append(table.with_facts(container="XLSX", sheet=title))
     if not tables:
         raise failure
     return tables

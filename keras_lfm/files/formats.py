@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -48,9 +49,7 @@ def _of_text(read: Callable[[Text, ReadHints], TableStream], *, is_json: bool = 
         if not text.start().strip() and all(map(str.isspace, text.lines())):
             raise DataError(f"{source.name} is empty.")
         is_misnamed = not is_json and _JSON_RECORDS.match(text.start())
-        table = (json_records.read_json if is_misnamed else read)(text, hints)
-        table = table.with_facts(byte_order_mark=True) if text.has_byte_order_mark else table
-        return [table.with_facts(encoding=text.encoding.removesuffix("-sig"))]
+        return [(json_records.read_json if is_misnamed else read)(text, hints)]
 
     return read_source
 
@@ -67,7 +66,7 @@ _JSON_LINES = Format(
 )
 FORMATS = {
     ".csv": Format(_of_text(delimited.read_csv), delimited.write_csv),
-    ".tsv": Format(_of_text(delimited.read_csv), delimited.write_tsv),
+    ".tsv": Format(_of_text(delimited.read_csv), partial(delimited.write_csv, delimiter="\t")),
     ".jsonl": _JSON_LINES,
     ".ndjson": _JSON_LINES,
     ".json": Format(_of_text(json_records.read_json, is_json=True), json_records.write_json),

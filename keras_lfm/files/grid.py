@@ -3,22 +3,15 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from keras_lfm.checks import check_integer
 from keras_lfm.errors import DataError
+from keras_lfm.files import table
 from keras_lfm.files.options import ReadHints
 from keras_lfm.files.source import Source
-from keras_lfm.files.table import (
-    Part,
-    Table,
-    TableStream,
-    batch_slices,
-    cell_text,
-    holds_only_texts,
-    match_key,
-)
+from keras_lfm.files.table import Table, TableStream, cell_text, match_key
 from keras_lfm.messages import listing, quote
 
 Row = Sequence[Any]
@@ -26,6 +19,7 @@ NumberedRows = tuple[Sequence[Row], Sequence[int]]
 """Some rows, and where the user finds each."""
 ReadRows = Callable[[], Iterator[NumberedRows]]
 """Gives the rows from the start, in batches."""
+Facts = dict[str, Any]
 
 _ROWS_SEARCHED = 30
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
@@ -53,6 +47,10 @@ class Header:
     end: int = 0
     warnings: Sequence[str] = ()
 
+    def head(self, name: str, facts: Facts) -> Table:
+        facts = facts | {"header_row": self.number}
+        return Table(name, self.names, [], [], "row", facts, [*self.warnings])
+
     def body(self, read: ReadRows) -> Iterator[NumberedRows]:
         for rows, numbers in read():
             above = sum(1 for _ in itertools.takewhile(self.end.__ge__, numbers))
@@ -68,34 +66,33 @@ def each_row(batches: Iterator[NumberedRows]) -> Iterator[tuple[Row, int]]:
 
 
 def stream_rows(
-    source: Source,
-    header: Header,
-    body: ReadRows,
-    watch: Callable[[Sequence[Row], Sequence[int]], None] = lambda rows, numbers: None,
+    source: Source, head: Table, body: ReadRows, checked: Iterator[NumberedRows]
 ) -> TableStream:
-    """Read the rows once to measure them, showing each batch to `watch`."""
-    width, length, only_texts = len(header.names), 0, True
-    for rows, numbers in body():
+    """Measure the rows in `checked`, which each call of `body` gives once more.
+
+    The warnings that `checked` adds to `head` on its way are the stream's too.
+    """
+    width, length, only_texts = len(head.header), 0, True
+    for rows, _ in checked:
         width, length = max(width, *map(len, rows), 0), length + len(rows)
         source.check_cell_count(length, width)
-        watch(rows, numbers)
-        only_texts = only_texts and holds_only_texts(list(itertools.chain.from_iterable(rows)))
+        only_texts = only_texts and table.holds_only_texts([*itertools.chain.from_iterable(rows)])
+    names = [*head.header, *[""] * (width - len(head.header))]
+    head = replace(head, header=names, columns=[[] for _ in names])
 
-    def parts() -> Iterator[Part]:
+    def batches() -> Iterator[Table]:
         for rows, numbers in body():
-            for some in batch_slices(len(rows), width):
-                yield _part(rows[some], numbers[some], width)
+            for some in table.batch_slices(len(rows), width):
+                yield _batch(head, rows[some], numbers[some])
 
-    names = [*header.names, *[""] * (width - len(header.names))]
-    facts = {"header_row": header.number}
-    head = Table(source.name, names, [[] for _ in names], [], "row", facts, header.warnings)
-    return TableStream(head, length, parts, range(width if only_texts else 0))
+    return TableStream(head, length, batches, range(width if only_texts else 0))
 
 
-def stream_grid(source: Source, read: ReadRows, hints: ReadHints) -> TableStream:
+def stream_grid(source: Source, read: ReadRows, hints: ReadHints, facts: Facts) -> TableStream:
     """The table in rows that may have titles and a header at their top."""
     header = find_header(read, source, hints)
-    return stream_rows(source, header, lambda: header.body(read))
+    head = header.head(source.name, facts)
+    return stream_rows(source, head, lambda: header.body(read), header.body(read))
 
 
 def find_header(read: ReadRows, source: Source, hints: ReadHints) -> Header:
@@ -151,14 +148,15 @@ def find_header(read: ReadRows, source: Source, hints: ReadHints) -> Header:
     return Header(rows[guess], guess, guess, warnings)
 
 
-def _part(rows: Sequence[Row], numbers: Sequence[int], width: int) -> Part:
-    faults = {}
+def _batch(head: Table, rows: Sequence[Row], numbers: Sequence[int]) -> Table:
+    width, faults = len(head.header), {}
     if BadRow in map(type, rows):
         faults = {i: row.reason for i, row in enumerate(rows) if isinstance(row, BadRow)}
     if min(map(len, rows)) < width:
         rows = [[*row, *[None] * (width - len(row))] for row in rows]
     cells = list(itertools.chain.from_iterable(rows))
-    return Part([cells[i::width] for i in range(width)], numbers, faults=faults)
+    columns = [cells[i::width] for i in range(width)]
+    return replace(head, columns=columns, row_numbers=numbers, faults=faults)
 
 
 def _survey_header(

@@ -2,18 +2,18 @@
 
 import itertools
 import json
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid, limits, table
+from keras_lfm.files.grid import BadRow
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import UNDECODABLE, Text
-from keras_lfm.files.table import Part, Table, TableStream, cell_text, encode
+from keras_lfm.files.table import Table, TableStream, cell_text, encode
 from keras_lfm.messages import Tally, listing, quote
 
 Records = tuple[Sequence[Any], Sequence[int]]
@@ -28,19 +28,11 @@ _ENCODER = json.JSONEncoder(
 )
 
 
-@dataclass(frozen=True)
-class _BadLine:
-    content: str
-    reason: str
-
-
 def read_json_lines(text: Text, hints: ReadHints) -> TableStream:
     """Read one record a line."""
-    first, *others = _LINE_END.split(text.start().strip(), 1)
+    first, is_record = _first_line(text)
     # A list or an indented object is a document, whatever the file is called.
-    if first.strip() in ("{", "[", "[{") or (
-        first.startswith("[") and not _is_whole(first, others)
-    ):
+    if first == "{" or (first.startswith("[") and not is_record):
         return _read_document(text, hints)
 
     def read(*, check: bool = False) -> Iterator[Records]:
@@ -55,14 +47,12 @@ def read_json_lines(text: Text, hints: ReadHints) -> TableStream:
                 records = None
             yield (records, numbers) if records else _parse_lines(lines, numbers, text, hints)
 
-    rows = _from_records(read(check=True), read, "line", text, hints)
-    return rows.with_facts(container="JSON Lines")
+    return _from_records(read(check=True), read, "JSON Lines", text, hints)
 
 
 def read_json(text: Text, hints: ReadHints) -> TableStream:
     """Read one document, or one record a line if the first line is a whole one and more follow."""
-    first, *others = _LINE_END.split(text.start().strip(), 1)
-    return (read_json_lines if _is_whole(first, others) else _read_document)(text, hints)
+    return (read_json_lines if _first_line(text)[1] else _read_document)(text, hints)
 
 
 def write_json_lines(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
@@ -108,7 +98,7 @@ def _parse_lines(lines: list[str], numbers: range, text: Text, hints: ReadHints)
         except (ValueError, RecursionError) as error:
             if not hints.skip_bad_rows:
                 raise _invalid(error, number, text.name, hints.skip_advice) from None
-            found = [(_BadLine(line.strip().replace(UNDECODABLE, "\ufffd"), _reason(error)), 0)]
+            found = [(BadRow([line.strip().replace(UNDECODABLE, "\ufffd")], _reason(error)), 0)]
         for record, _ in found:
             records.append(record)
             places.append(number)
@@ -132,30 +122,28 @@ def _decoder() -> Callable[[str], list[tuple[Any, int]]]:
     return decode
 
 
-def _is_whole(first_line: str, other_lines: list[str]) -> bool:
+def _first_line(text: Text) -> tuple[str, bool]:
+    """The first line, and whether it is whole JSON that other lines follow."""
+    first, *others = _LINE_END.split(text.start().strip(), 1)
     try:
-        return bool(other_lines and _decoder()(first_line))
+        return first.strip(), bool(others and _decoder()(first))
     except (ValueError, RecursionError):
-        return False
+        return first.strip(), False
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, line: str = "") -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"is not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
+        return f"is not valid JSON at {line}column {error.colno}: {error.msg.removesuffix(' at')}"
     if isinstance(error, RecursionError):
         return f"is nested more than {limits.MAX_NESTING} levels deep"
     return str(error) if isinstance(error, UnicodeError) else f"cannot be read: {error}"
 
 
 def _invalid(error: Exception, line: int, name: str, advice: str = "") -> DataError:
-    if isinstance(error, json.JSONDecodeError):
-        fault = (
-            f"{name} is not valid JSON at line {line}, column {error.colno}: "
-            + error.msg.removesuffix(" at")
-        )
-    else:
-        fault = f"The JSON from line {line} of {name} {_reason(error)}"
-    return DataError(f"{fault}. Mend it there, or export the file again.{advice}")
+    if not isinstance(error, json.JSONDecodeError):
+        name = f"The JSON from line {line} of {name}"
+    reason = _reason(error, f"line {line}, ")
+    return DataError(f"{name} {reason}. Mend it there, or export the file again.{advice}")
 
 
 def _read_document(text: Text, hints: ReadHints) -> TableStream:
@@ -172,12 +160,12 @@ def _read_document(text: Text, hints: ReadHints) -> TableStream:
             numbers.append(line)
     except (ValueError, RecursionError) as error:
         raise _invalid(error, getattr(error, "lineno", line), text.name) from None
-    row_word, container = "line", "JSON Lines"
+    container = "JSON" if len(records) == 1 else "JSON Lines"
     if len(records) == 1:
         records = _find_records(records[0], text.name, hints)
-        numbers, row_word, container = list(range(1, len(records) + 1)), "record", "JSON"
+        numbers = list(range(1, len(records) + 1))
     read = [(records, numbers)].__iter__
-    return _from_records(read(), read, row_word, text, hints).with_facts(container=container)
+    return _from_records(read(), read, container, text, hints)
 
 
 def _find_records(document: Any, name: str, hints: ReadHints) -> list[Any]:
@@ -213,7 +201,7 @@ def _find_records(document: Any, name: str, hints: ReadHints) -> list[Any]:
 def _from_records(
     checked: Iterator[Records],
     again: Callable[[], Iterator[Records]],
-    row_word: str,
+    container: str,
     text: Text,
     hints: ReadHints,
 ) -> TableStream:
@@ -235,46 +223,38 @@ def _from_records(
             if not table.holds_only_texts([record.get(key) for record in records]):
                 unvetted.add(key)
 
-    kinds.discard(_BadLine)
+    kinds.discard(BadRow)
+    facts = text.facts | {"container": container}
     if kinds == {list}:
-
-        def rows() -> Iterator[grid.NumberedRows]:
-            for records, numbers in again():
-                bad = grid.BadRow
-                yield (
-                    [r if type(r) is list else bad([r.content], r.reason) for r in records],
-                    numbers,
-                )
-
-        return grid.stream_grid(text.source, rows, hints)
+        return grid.stream_grid(text.source, again, hints, facts)
+    row_word = "record" if container == "JSON" else "line"
     are_texts = kinds <= {str, type(None)}
     if strays and not are_texts and not hints.skip_bad_rows:
         raise DataError(
             f"A record of {text.name} {_NO_OBJECT}. Mend {row_word} {strays}.{hints.skip_advice}"
         )
     fields = ["text"] if are_texts else list(keys)
+    head = Table(text.name, fields, [[] for _ in fields], [], row_word, facts)
 
-    def part(records: Sequence[Any], numbers: Sequence[int]) -> Part:
+    def batch(records: Sequence[Any], numbers: Sequence[int]) -> Table:
         objects, faults = list(records), {}
         for i, record in enumerate(records if set(map(type, records)) != {dict} else ()):
-            if type(record) is _BadLine:
-                objects[i], faults[i] = {}, f"{record.reason}: {record.content}"
+            if type(record) is BadRow:
+                objects[i], faults[i] = {}, f"{record.reason}: {record[0]}"
             elif are_texts:
                 objects[i] = {"text": record}
             elif type(record) is not dict:
                 objects[i], faults[i] = {}, f"{_NO_OBJECT}: {json.dumps(record)}"
         columns = [[record.get(key) for record in objects] for key in fields]
-        return Part(columns, numbers, records=objects, faults=faults)
+        return replace(head, columns=columns, row_numbers=numbers, records=objects, faults=faults)
 
-    def parts() -> Iterator[Part]:
+    def batches() -> Iterator[Table]:
         for records, numbers in again():
             for some in table.batch_slices(len(records), len(fields)):
-                yield part(records[some], numbers[some])
+                yield batch(records[some], numbers[some])
 
-    head = Table(text.name, fields, [[] for _ in fields], [], row_word)
-    return TableStream(
-        head, length, parts, {i for i, key in enumerate(keys) if key not in unvetted}
-    )
+    vetted = {i for i, key in enumerate(keys) if key not in unvetted}
+    return TableStream(head, length, batches, vetted)
 
 
 def _objects(batches: Iterable[Table]) -> Iterator[list[bytes]]:
@@ -290,14 +270,7 @@ def _objects(batches: Iterable[Table]) -> Iterator[list[bytes]]:
 def _encoded(record: dict[str, Any]) -> bytes:
     try:
         return encode(_ENCODER.encode(record))
-    except ValueError:
-        return encode(_ENCODER.encode(_finite(record)))
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return cell_text(value) or None
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
+    except ValueError:  # JSON has no NaN and no infinity.
+        spelled = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+        finite = json.loads(json.dumps(record, default=cell_text), parse_constant=spelled.get)
+        return encode(_ENCODER.encode(finite))

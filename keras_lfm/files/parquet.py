@@ -15,7 +15,7 @@ from keras_lfm.files import table
 from keras_lfm.files.limits import check_unpacked_size
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import Source
-from keras_lfm.files.table import Part, Probabilities, Table, TableStream, cell_text, encode
+from keras_lfm.files.table import Probabilities, Table, TableStream, cell_text, encode
 
 _ROWS_READ = 1024
 _BYTES_READ = 2**26
@@ -48,15 +48,17 @@ def read_parquet(source: Source, hints: ReadHints) -> list[TableStream]:
             as_strings |= {i for i in temporal - as_strings if not _fits_python(batch[i])}
             vetted = {i for i in vetted if table.holds_only_texts(batch[i].to_pylist())}
 
-    def parts() -> Iterator[Part]:
+    facts = {"container": "Parquet"}
+    head = Table(name, header, [[] for _ in header], [], "record", facts, arrow=empty)
+
+    def batches() -> Iterator[Table]:
         first = 1
         for batch in _batches(source):
             columns = [_Cells(each, i in as_strings, name) for i, each in enumerate(batch.columns)]
-            yield Part(columns, range(first, first := first + batch.num_rows), batch)
+            numbers = range(first, first := first + batch.num_rows)
+            yield replace(head, columns=columns, row_numbers=numbers, arrow=batch)
 
-    facts = {"container": "Parquet"}
-    head = Table(name, header, [[] for _ in header], [], "record", facts, arrow=empty)
-    return [TableStream(head, length, parts, vetted)]
+    return [TableStream(head, length, batches, vetted)]
 
 
 def write_parquet(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:

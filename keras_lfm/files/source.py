@@ -2,7 +2,6 @@
 
 import codecs
 import functools
-import gzip
 import io
 import itertools
 import os
@@ -13,9 +12,10 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from gzip import BadGzipFile, GzipFile
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, cast
 
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files import limits
@@ -58,12 +58,7 @@ class Source:
 
     @classmethod
     def of_bytes(cls, name: str, content: bytes) -> Self:
-        return cls(name, lambda: io.BytesIO(content)).unpacked()
-
-    def unpacked(self) -> Self:
-        if self.start(2) != b"\x1f\x8b":
-            return self
-        return replace(self, open=lambda: io.BufferedReader(_Unpacker(self)), is_packed=True)
+        return cls(name, lambda: io.BytesIO(content))
 
     def start(self, size: int = 1024) -> bytes:
         with self.open() as file:
@@ -106,7 +101,14 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
         if path == STANDARD_INPUT or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             file = stack.enter_context(_copy_of_pipe(file, name))
         version = _version(file)
-        yield Source(name, lambda: io.BufferedReader(_Cursor(file, name, version))).unpacked()
+        source = Source(name, lambda: io.BufferedReader(_Cursor(file, name, version)))
+        if source.start(2) != b"\x1f\x8b":
+            yield source
+            return
+        try:
+            yield Source(name, lambda: cast(BinaryIO, GzipFile(fileobj=source.open())), True)
+        except (BadGzipFile, EOFError, zlib.error) as error:
+            raise DataError(f"{name} is a damaged gzip file ({error}). Get a fresh copy.") from None
 
 
 class Text:
@@ -116,10 +118,10 @@ class Text:
         self.source, self.name = source, source.name
         self.encoding = hints.encoding or _detect_encoding(source)
         self.invalid = f"is not valid {self.encoding}"
-        self.has_byte_order_mark = source.start(4).startswith(_BYTE_ORDER_MARKS)
+        is_marked = source.start(4).startswith(_BYTE_ORDER_MARKS)
         try:
             codec = codecs.lookup(self.encoding).name
-            if codec in ("utf-16", "utf-32") and not self.has_byte_order_mark:
+            if codec in ("utf-16", "utf-32") and not is_marked:
                 self.encoding = f"{codec}-le"  # Python would insist on a mark.
             self.start(1)
         except (LookupError, ValueError):
@@ -127,6 +129,8 @@ class Text:
                 f"--encoding must name the encoding of {self.name}, such as utf-8, utf-16-le or "
                 f"cp1252. Received: {self.encoding!r}"
             ) from None
+        self.facts: dict[str, Any] = {"encoding": self.encoding.removesuffix("-sig")}
+        self.facts |= {"byte_order_mark": True} if is_marked else {}
         if not hints.skip_bad_rows and (line := self._first_invalid_line()):
             raise DataError(
                 f"Line {line} of {self.name} {self.invalid}. Mend the line, save the file again "
@@ -262,19 +266,3 @@ class _Cursor(io.RawIOBase):
         buffer[: len(block)] = block
         self._position += len(block)
         return len(block)
-
-
-class _Unpacker(io.RawIOBase):
-    def __init__(self, packed: Source) -> None:
-        self._file, self._name = gzip.GzipFile(fileobj=packed.open()), packed.name
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            return self._file.readinto1(buffer)
-        except (OSError, EOFError, zlib.error) as error:
-            raise DataError(
-                f"{self._name} is a damaged gzip file ({error}). Get a fresh copy."
-            ) from None

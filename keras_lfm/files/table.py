@@ -8,7 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ class Table:
     row_numbers: Sequence[int]
     row_word: str = "row"
     detected: dict[str, Any] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
+    warnings: list[str] = field(default_factory=list)
     arrow: Any = None
     records: Sequence[dict[str, Any]] | None = None
     faults: Mapping[int, str] = field(default_factory=dict)
@@ -131,12 +131,6 @@ class Table:
             faults=self._faults_of(range(len(self))[rows]),
         )
 
-    def with_facts(self, **facts: Any) -> Self:
-        return replace(self, detected=facts | self.detected)
-
-    def with_warning(self, warning: str) -> Self:
-        return replace(self, warnings=[*self.warnings, warning])
-
     def with_columns(self, names: Sequence[str], columns: Sequence[Sequence[Any]]) -> Self:
         """The source's own columns and then these, ready to be written."""
         records = self.records and [record.copy() for record in self.records]
@@ -147,27 +141,25 @@ class Table:
         header, columns = [*self.header[own], *names], [*self.columns[own], *columns]
         return replace(self, header=header, columns=columns, records=records, own_width=None)
 
-    def with_paths(self, *names: str | None) -> "Table":
+    def with_paths(self, *names: str | None) -> Self:
         """The table with a column for each name such as "dates.published" that leads to a value."""
         table = self
         for name in names:
-            if (path := table._path(name)) and _has_values(cells := path.cells(table)):
-                table = table._with_path(path.name, cells)
+            wider = table._with_path(name)
+            if wider is not table and _has_values(wider.columns[-1]):
+                table = wider
         return table
 
-    def _with_path(self, name: str, cells: Sequence[Any]) -> Self:
-        header, columns = [*self.header, name], [*self.columns, cells]
-        own_width = self.own_width or len(self.header)
-        return replace(self, header=header, columns=columns, own_width=own_width)
-
-    def _path(self, name: str | None) -> "_Path | None":
-        if not isinstance(name, str) or self._named(name):
-            return None
-        steps = name.split(".")
+    def _with_path(self, name: str | None) -> Self:
+        """Add a column if `name` is no column's own, but starts with one."""
+        steps = name.split(".") if isinstance(name, str) and not self._named(name) else []
         for count in range(len(steps) - 1, 0, -1):
             if found := self._named(".".join(steps[:count])):
-                return _Path(name, found[0], steps[count:])
-        return None
+                cells = [_follow(cell, steps[count:]) for cell in self.columns[found[0]]]
+                header, columns = [*self.header, str(name)], [*self.columns, cells]
+                own_width = self.own_width or len(self.header)
+                return replace(self, header=header, columns=columns, own_width=own_width)
+        return self
 
     def _named(self, name: str) -> list[int]:
         return self._positions.get(match_key(name), [])
@@ -184,16 +176,6 @@ class Table:
         return {i: self.faults[row] for i, row in enumerate(rows) if row in self.faults}
 
 
-class Part(NamedTuple):
-    """The fields of `Table` in which one batch differs from the next."""
-
-    columns: Sequence[Sequence[Any]]
-    row_numbers: Sequence[int]
-    arrow: Any = None
-    records: Sequence[dict[str, Any]] | None = None
-    faults: Mapping[int, str] = {}
-
-
 @dataclass(frozen=True, eq=False)
 class TableStream:
     """A table that is read a batch of rows at a time, as often as needed.
@@ -203,28 +185,25 @@ class TableStream:
     Attributes:
         head: The table without its rows.
         length: The number of rows.
-        parts: Reads the rows from the start.
+        batches: Reads the rows from the start.
         vetted: Columns that are known to pass `holds_only_texts`, which saves a reading.
     """
 
     head: Table
     length: int
-    parts: Callable[[], Iterator[Part]]
+    batches: Callable[[], Iterator[Table]]
     vetted: Collection[int] = ()
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        def parts() -> Iterator[Part]:
-            for batch in map(table.slice, batch_slices(len(table), len(table.header))):
-                yield Part(*(getattr(batch, name) for name in Part._fields))
-
-        return cls(table.slice(slice(0, 0)), len(table), parts)
+        slices = list(batch_slices(len(table), len(table.header)))
+        return cls(table.slice(slice(0, 0)), len(table), lambda: map(table.slice, slices))
 
     def __len__(self) -> int:
         return self.length
 
     def __iter__(self) -> Iterator[Table]:
-        return (replace(self.head, **part._asdict()) for part in self.parts() if part.row_numbers)
+        return filter(len, self.batches())
 
     def whole(self) -> Table:
         """All the rows, without `arrow` and `records`."""
@@ -233,37 +212,26 @@ class TableStream:
 
     def select(self, rows: range) -> Table:
         """The rows at a range of positions, read no further than the last of them."""
+        picked, end = [], 0
+        for batch in self:
+            start, end = end, end + len(batch)
+            picked.append(batch.select([row - start for row in rows if start <= row < end]))
+            if end >= rows.stop:
+                break
+        return self._joined(picked)
 
-        def picked() -> Iterator[Table]:
-            start = 0
-            for batch in self:
-                end = start + len(batch)
-                if inside := [row - start for row in rows if start <= row < end]:
-                    yield batch.select(inside)
-                if (start := end) >= rows.stop:
-                    return
-
-        return self._joined(picked())
-
-    def with_facts(self, **facts: Any) -> Self:
-        return replace(self, head=self.head.with_facts(**facts))
-
-    def with_warning(self, warning: str) -> Self:
-        return replace(self, head=self.head.with_warning(warning))
-
-    def with_paths(self, *names: str | None) -> "TableStream":
+    def with_paths(self, *names: str | None) -> Self:
         """The stream with a column for each dotted name that leads to a value in some row."""
         stream = self
         for name in names:
-            if (path := stream.head._path(name)) and any(map(_has_values, map(path.cells, stream))):
-                stream = stream._with_path(path)
+            wider = stream._with_path(name)
+            if wider.head is not stream.head and any(_has_values(b.columns[-1]) for b in wider):
+                stream = wider
         return stream
 
-    def _with_path(self, path: "_Path") -> Self:
-        def parts() -> Iterator[Part]:
-            return (p._replace(columns=[*p.columns, path.cells(p)]) for p in self.parts())
-
-        return replace(self, head=self.head._with_path(path.name, []), parts=parts)
+    def _with_path(self, name: str | None) -> Self:
+        head = self.head._with_path(name)
+        return replace(self, head=head, batches=lambda: (b._with_path(name) for b in self))
 
     def _joined(self, batches: Iterable[Table]) -> Table:
         columns: list[list[Any]] = [[] for _ in self.head.header]
@@ -359,17 +327,6 @@ def field_names(table: Table) -> list[str]:
 def encode(text: str) -> bytes:
     """A text as UTF-8. Half a character, which only JSON can hold, goes out as JSON writes it."""
     return text.encode("utf-8", "backslashreplace")
-
-
-class _Path(NamedTuple):
-    """A dotted name: the column that it starts in, and the keys or positions from there on."""
-
-    name: str
-    column: int
-    steps: list[str]
-
-    def cells(self, rows: Table | Part) -> list[Any]:
-        return [_follow(cell, self.steps) for cell in rows.columns[self.column]]
 
 
 def _follow(value: Any, steps: list[str]) -> Any:

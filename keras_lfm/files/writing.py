@@ -3,19 +3,17 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from keras_lfm.errors import SettingsError
 from keras_lfm.files import atomic
-from keras_lfm.files.excel import xlsx_cell as xlsx_cell
 from keras_lfm.files.formats import FORMATS
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.source import STANDARD_INPUT
 from keras_lfm.files.table import Table, TableStream
-from keras_lfm.files.table import free_names as free_names
 
 STANDARD_OUTPUT = "-"
 
@@ -59,24 +57,10 @@ def check_fits(table: Table | TableStream, target: str) -> None:
         check(TableStream.of(table) if isinstance(table, Table) else table)
 
 
-def with_columns(table: Table, added: Mapping[str, Sequence[Any]]) -> Table:
-    """The table with more columns. A name that is taken gets a number: pred_food_2."""
-    return table.with_columns(free_names(added, table.header), list(added.values()))
-
-
-def write_table(
-    table: Table,
-    target: str,
-    *,
-    overwrite: bool = True,
-    writer: Callable[[Table, BinaryIO], None] | None = None,
-) -> None:
-    """Write a table in the format that the extension of `target` names, or else by `writer`."""
+def write_table(table: Table, target: str, *, overwrite: bool = True) -> None:
+    """Write a table in the format that the extension of `target` names."""
     with replacing(target, overwrite=overwrite) as file:
-        if writer:
-            writer(table, file)
-        else:
-            _WRITERS[format_of(target)]([table], file, WriteOptions())
+        _WRITERS[format_of(target)]([table], file, WriteOptions())
 
 
 def write_batches(
