@@ -153,11 +153,9 @@ def open_texts(source: Location, split: str, options: ReadOptions) -> Iterator[T
         yield stream
 
 
-def stream_texts(
-    source: Location, options: ReadOptions, *, split: str = "train"
-) -> Iterator[list[str]]:
+def stream_texts(source: Location, options: ReadOptions) -> Iterator[list[str]]:
     """Read the texts in the order of the source, batch by batch, without the blank ones."""
-    with open_texts(source, split, options) as stream:
+    with open_texts(source, "train", options) as stream:
         for batch in stream.rows:
             if texts := list(filter(None, stream.texts(batch))):
                 yield texts

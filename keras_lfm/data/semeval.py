@@ -1,18 +1,19 @@
 """The XML of SemEval 2014, 2015 and 2016 and of MAMS, labelled by sentence or by review."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser
+from defusedxml.ElementTree import iterparse
 
-from keras_lfm.classes import NEGATIVE, NEUTRAL, POSITIVE, UNKNOWN
+from keras_lfm.classes import CLASSES, UNKNOWN
 from keras_lfm.data.examples import Examples, Opinion
-from keras_lfm.data.labels import check_aspect_names
+from keras_lfm.data.labels import POLARITIES, check_aspect_names
 from keras_lfm.errors import DataError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.messages import logger
@@ -22,13 +23,7 @@ MAX_DEPTH = 32
 
 _MAX_LISTED_FAULTS = 20
 _OPINION_TAGS = ("aspectcategory", "opinion")
-_POLARITIES = {
-    "positive": POSITIVE,
-    "negative": NEGATIVE,
-    "neutral": NEUTRAL,
-    "conflict": UNKNOWN,
-    "": UNKNOWN,
-}
+_POLARITIES = {CLASSES[label]: label for label in POLARITIES} | {"conflict": UNKNOWN, "": UNKNOWN}
 # UTF-32 comes first, since its little-endian mark starts with UTF-16's.
 _ENCODING_BY_FIRST_BYTES = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -175,13 +170,23 @@ def _decode(content: bytes, name: str) -> str:
 
 
 def _parse(document: str, name: str) -> Element:
-    builder = _Builder()
-    parser = DefusedXMLParser(target=builder, forbid_dtd=True)
+    """Give the root of a tree whose names are in lower case and free of namespaces."""
     # XML allows no blank before its declaration, so move the declaration before the blanks.
     document = re.sub(r"\A(\s+)(<\?xml[^>]*>)", r"\2\1", document.lstrip("\ufeff"))
+    place, depth, sentences = "before its first sentence", 0, 0
     try:
-        parser.feed(document)
-        root: Element = parser.close()
+        for event, element in iterparse(io.StringIO(document), ("start", "end"), forbid_dtd=True):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_DEPTH:
+                raise DataError(
+                    f"{name} nests elements more than {MAX_DEPTH} deep, {place}. "
+                    "Check that each is closed."
+                )
+            if event == "start":
+                element.tag = _plain(element.tag)
+                element.attrib = {_plain(key): value.strip() for key, value in element.items()}
+                if element.tag == "sentence":
+                    place = f"in or after {_place(element, sentences := sentences + 1)}"
     except DefusedXmlException:
         raise DataError(
             f"{name} has a <!DOCTYPE>, and entities are never expanded. Remove it, and write the "
@@ -189,43 +194,10 @@ def _parse(document: str, name: str) -> Element:
         ) from None
     except (ParseError, UnicodeError) as error:
         raise DataError(
-            f"{name} is damaged {builder.place}: {error}. Check that the file is complete, and "
+            f"{name} is damaged {place}: {error}. Check that the file is complete, and "
             "that & and < in a text are written &amp; and &lt;."
         ) from None
-    except _TooDeepError:
-        raise DataError(
-            f"{name} nests elements more than {MAX_DEPTH} deep, {builder.place}. "
-            "Check that each is closed."
-        ) from None
-    return root
-
-
-class _TooDeepError(Exception):
-    pass
-
-
-class _Builder(TreeBuilder):
-    """Builds a tree of bounded depth, with names in lower case and free of namespaces."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.place = "before its first sentence"
-        self._depth = 0
-        self._sentences = 0
-
-    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise _TooDeepError
-        element = super().start(_plain(tag), {_plain(k): v.strip() for k, v in attrs.items()})
-        if element.tag == "sentence":
-            self._sentences += 1
-            self.place = f"in or after {_place(element, self._sentences)}"
-        return element
-
-    def end(self, tag: str, /) -> Element:
-        self._depth -= 1
-        return super().end(_plain(tag))
+    return element  # The root is the last to end.
 
 
 def _plain(name: str) -> str:

@@ -72,48 +72,53 @@ def find_text_column(
         return head.find(name)
     free = [i for i in range(len(head.header)) if i not in taken]
     if plain := [i for i in free if names.name_words(head.header[i]) == ("text",)]:
-        return _only(head, plain)
+        return only_column(head, plain, "texts", "--text-column")
     table = rows.select(range(0, len(rows), len(rows) // _SAMPLE_ROWS + 1))
-    free = [i for i in free if not _holds_predictions(table, i)]
-    prose = {i: _amount_of_prose(table, i) for i in free}
-    if named := _named_and_their_rivals(table, prose):
-        return _only(head, named)
+    cells = {i: [cell.strip() for cell in table.strings(i)] for i in free}
+    free = [i for i in free if not _holds_predictions(head.header[i], cells[i])]
+    prose = {i: _amount_of_prose(cells[i]) for i in free}
+    if named := [i for i in free if names.is_text_name(head.header[i])]:
+        full = [i for i in named if prose[i] and 2 * cells[i].count("") <= len(table)]
+        named = full or [i for i in named if prose[i]] or named
+        # A column with more prose is a rival, since a "comment" may be a labeller's.
+        most = max(prose[i] for i in named) * (_CLEAR_LEAD if full else 1)
+        rivals = [i for i in free if i in named or prose[i] > most]
+        return only_column(head, rivals, "texts", "--text-column")
     _refuse_nested_texts(rows.select(range(min(len(rows), _SAMPLE_ROWS))), free)
-    unassuming = [i for i in free if not names.is_bookkeeping_name(table.header[i])]
+    unassuming = [i for i in free if not names.is_bookkeeping_name(head.header[i])]
     candidates = [i for i in free if prose[i]] or [
-        i for i in unassuming or free if _has_letters(table, i)
+        i for i in unassuming or free if any(cell[:1].isalpha() for cell in cells[i])
     ]
+    if not candidates:
+        raise DataError(
+            f"Found no column of texts in {head.name}. If it has one, name it with "
+            f"--text-column, one of: {listing(head.titles())}."
+        )
     ranked = sorted(candidates, key=lambda i: -prose[i])
-    if len(ranked) == 1 or (ranked and prose[ranked[0]] > _CLEAR_LEAD * prose[ranked[1]]):
-        return ranked[0]
-    raise _unsure(table, candidates)
+    has_lead = len(ranked) > 1 and prose[ranked[0]] > _CLEAR_LEAD * prose[ranked[1]]
+    return ranked[0] if has_lead else only_column(head, candidates, "texts", "--text-column")
 
 
-def _only(table: Table, candidates: list[int]) -> int:
-    if len(candidates) > 1:
-        raise _unsure(table, candidates)
-    return candidates[0]
+def only_column(table: Table, found: Sequence[int], content: str, flag: str) -> int:
+    """The one column that was found, or else an error that asks for it by its `flag`."""
+    if len(found) != 1:
+        raise DataError(
+            f"Cannot tell which column of {table.name} holds the {content}. "
+            f"Name it with {flag}, one of: {listing(table.titles(found or None))}."
+        )
+    return found[0]
 
 
-def _holds_predictions(table: Table, column: int) -> bool:
+def _amount_of_prose(cells: list[str]) -> int:
+    return sum(len(cell) for cell in set(cells) if _PROSE.search(cell) and cell[0] not in "[{")
+
+
+def _holds_predictions(name: str, cells: list[str]) -> bool:
     """Whether `predict` wrote the column. A user's "pred_summary", full of prose, it did not."""
-    name = table.header[column]
-    if names.is_probability_name(name) or name.startswith(
-        (*names.EVIDENCE_COLUMNS, names.ERROR_COLUMN)
-    ):
+    remarks = (*names.EVIDENCE_COLUMNS, names.ERROR_COLUMN)
+    if names.is_probability_name(name) or name.startswith(remarks):
         return True
-    return names.is_prediction_name(name) and set(_sample(table, column)) <= {"", *CLASSES}
-
-
-def _named_and_their_rivals(table: Table, prose: dict[int, int]) -> list[int]:
-    """Columns named like texts, and any with more prose, since a "comment" may be a labeller's."""
-    named = [i for i in prose if names.is_text_name(table.header[i])]
-    if not named:
-        return []
-    full = [i for i in named if prose[i] and not _is_mostly_empty(table, i)]
-    named = full or [i for i in named if prose[i]] or named
-    most = max(prose[i] for i in named) * (_CLEAR_LEAD if full else 1)
-    return sorted({*named, *(i for i in prose if prose[i] > most)})
+    return names.is_prediction_name(name) and set(cells) <= {"", *CLASSES}
 
 
 def _refuse_nested_texts(table: Table, columns: list[int]) -> None:
@@ -162,34 +167,4 @@ def missing_answers(table: Table, texts: Sequence[str]) -> str | None:
         f"The texts in {table.place(*rows)} of {table.name} look like missing answers "
         f"({listing(sorted({texts[row] for row in rows}))}), and count as texts. To leave them "
         'out, empty those cells; in R, write the file with na = "".'
-    )
-
-
-def _sample(table: Table, column: int) -> list[str]:
-    return [cell.strip() for cell in table.strings(column)]
-
-
-def _amount_of_prose(table: Table, column: int) -> int:
-    cells = set(_sample(table, column))
-    return sum(len(cell) for cell in cells if _PROSE.search(cell) and cell[0] not in "[{")
-
-
-def _has_letters(table: Table, column: int) -> bool:
-    return any(cell[:1].isalpha() for cell in _sample(table, column))
-
-
-def _is_mostly_empty(table: Table, column: int) -> bool:
-    cells = _sample(table, column)
-    return 2 * cells.count("") > len(cells)
-
-
-def _unsure(table: Table, candidates: list[int]) -> DataError:
-    if not candidates:
-        return DataError(
-            f"Found no column of texts in {table.name}. If it has one, name it with "
-            f"--text-column, one of: {listing(table.titles())}."
-        )
-    return DataError(
-        f"Cannot tell which column of {table.name} holds the texts. "
-        f"Name it with --text-column, one of: {listing(table.titles(candidates))}."
     )

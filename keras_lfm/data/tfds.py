@@ -9,13 +9,11 @@ mine = tfds.load("keras_lfm_file", split="train", builder_kwargs={"train": "comm
 ```
 """
 
-import abc
 import functools
 import hashlib
 import json
-import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -25,13 +23,11 @@ from numpy.typing import NDArray
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.data import catalogue
 from keras_lfm.data.examples import Examples, all_aspects
-from keras_lfm.data.reading import read_examples
+from keras_lfm.data.reading import Location, read_examples
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 __all__ = ["FileBuilder", "encode_batches", "examples_from_dataset"]
-
-Location = str | os.PathLike[str]
 
 MAX_RECORDS = 10_000_000
 _READ_BATCH_SIZE = 1024
@@ -54,7 +50,8 @@ class _Builder(tfds.core.GeneratorBasedBuilder):
     """
 
     VERSION = tfds.core.Version("1.0.0")
-    _arguments: dict[str, Any]
+    _about: ClassVar[dict[str, str]]  # The arguments of `DatasetInfo` that describe the source.
+    _arguments: Mapping[str, Any] = {}
 
     def __init__(
         self,
@@ -83,17 +80,13 @@ class _Builder(tfds.core.GeneratorBasedBuilder):
         config = (download_config or tfds.download.DownloadConfig()).replace(try_download_gcs=False)
         super().download_and_prepare(download_config=config, **options)
 
-    @abc.abstractmethod
-    def _about(self) -> dict[str, str]:
-        """The arguments of `DatasetInfo` that describe the source."""
-
     def _info(self) -> tfds.core.DatasetInfo:
         return _LocalInfo(
             builder=self,
             features=_features(len(self._aspects)),
             supervised_keys=("text", "labels"),
             metadata=tfds.core.MetadataDict(aspects=list(self._aspects)),
-            **self._about(),
+            **self._about,
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
@@ -130,6 +123,7 @@ class FileBuilder(_Builder):
     """
 
     name = "keras_lfm_file"
+    _about: ClassVar = {"description": "Texts with a sentiment for each aspect, from local files."}
 
     def __init__(
         self,
@@ -146,29 +140,21 @@ class FileBuilder(_Builder):
         self._arguments = sources | options
         super().__init__(sources, options, data_dir=data_dir, file_format=file_format)
 
-    def _about(self) -> dict[str, str]:
-        return {"description": "Texts with a sentiment for each aspect, from local files."}
-
 
 def _register(dataset: catalogue.Dataset) -> None:
     """Define a builder class for a dataset, which registers it with TFDS."""
 
     class CatalogueBuilder(_Builder):
         name = dataset.name.replace("-", "_")
+        _about: ClassVar = {
+            "description": dataset.description,
+            "citation": dataset.credit,
+            "license": dataset.terms,
+            "homepage": f"https://github.com/{dataset.repository}" if dataset.repository else "",
+        }
 
         def __init__(self, **kwargs: Any) -> None:
-            self._arguments = {}
             super().__init__({s: f"{dataset.name}:{s}" for s in dataset.splits}, {}, **kwargs)
-
-        def _about(self) -> dict[str, str]:
-            return {
-                "description": dataset.description,
-                "citation": dataset.credit,
-                "license": dataset.terms,
-                "homepage": f"https://github.com/{dataset.repository}"
-                if dataset.repository
-                else "",
-            }
 
 
 def _digest(splits: dict[str, Examples]) -> str:

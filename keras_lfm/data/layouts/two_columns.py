@@ -16,7 +16,7 @@ from keras_lfm.data.layouts import cells, label_studio
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.texts import find_text_column
+from keras_lfm.data.texts import find_text_column, only_column
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
 from keras_lfm.messages import listing, quote
@@ -39,13 +39,13 @@ def from_options(
     if options.polarity_column is not None:
         polarity = named(options.polarity_column)
     else:
-        polarity = _only(table, _polarity_columns(columns), "polarities", "--polarity-column")
+        polarity = _only(table, _polarity_columns(columns), "polarity")
     if options.aspect_column is not None:
         aspect = named(options.aspect_column)
     else:
         others = [column for column in columns if column.index != polarity.index]
         found = _named_aspect_columns(others) or _categorical(others)
-        aspect = _only(table, found, "aspects", "--aspect-column")
+        aspect = _only(table, found, "aspect")
     has_lists = _is_nested(aspect) or _lists_polarities(polarity, labels)
     return _lists(aspect, polarity) if has_lists else _rows(aspect, polarity)
 
@@ -70,8 +70,8 @@ def find_lists(table: Table, columns: Sequence[Column], labels: LabelMap) -> Lay
         return None
     aspects = [c for c in aspects if _has_tags(c)] or _named_aspect_columns(aspects) or aspects
     return _lists(
-        _only(table, aspects, "aspects", "--aspect-column"),
-        _only(table, polarities, "polarities", "--polarity-column"),
+        _only(table, aspects, "aspect"),
+        _only(table, polarities, "polarity"),
     )
 
 
@@ -95,10 +95,10 @@ def find_rows(table: Table, columns: Sequence[Column], text_name: str | None) ->
         ]
         if not named:
             return None
-    polarity = _only(table, polarities, "polarities", "--polarity-column")
+    polarity = _only(table, polarities, "polarity")
     is_generic = names.is_polarity_name(polarity.name) or not any(map(str.isalpha, polarity.name))
     if named and is_generic:
-        return _rows(_only(table, named, "aspects", "--aspect-column"), polarity)
+        return _rows(_only(table, named, "aspect"), polarity)
     categorical = [column for column in _categorical(others) if column.index != text()]
     splitting = [column for column in categorical if _splits_texts(table, column.index, text())]
     if len(named) == 1 and named[0] in splitting:
@@ -282,11 +282,7 @@ def _splits_texts(table: Table, column: int, text_column: int) -> bool:
     return repeats > len(table) / 50
 
 
-def _only(table: Table, found: Sequence[Column], content: str, flag: str) -> Column:
-    if len(found) != 1:
-        choices = table.titles([column.index for column in found] or None)
-        raise DataError(
-            f"Cannot tell which column of {table.name} holds the {content}. "
-            f"Name it with {flag}, one of: {listing(choices)}."
-        )
-    return found[0]
+def _only(table: Table, found: Sequence[Column], role: str) -> Column:
+    content = {"aspect": "aspects", "polarity": "polarities"}[role]
+    by_index = {column.index: column for column in found}
+    return by_index[only_column(table, [*by_index], content, f"--{role}-column")]
