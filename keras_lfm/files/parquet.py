@@ -120,11 +120,9 @@ def _array(cells: Sequence[Any], kind: Any) -> Any:
 
     if isinstance(cells, Probabilities):
         return pa.array(cells.values, kind, from_pandas=True)
-    if kind != pa.string():
-        return pa.array(cells, kind)
     try:
         return pa.array(cells, kind)
-    except (pa.ArrowException, UnicodeError):
+    except (pa.ArrowException, UnicodeError):  # Cells of several types, in a column of strings.
         return pa.array([None if cell is None else encode(cell_text(cell)) for cell in cells], kind)
 
 

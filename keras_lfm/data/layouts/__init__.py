@@ -37,7 +37,7 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     sheet = Sheet(table, text_column, LabelMap(options.labels, layout.meanings))
     unannotated = label_studio.unannotated_rows(table)
     sheet.unlabelled |= gaps.unfinished_rows(sheet, layout) if unannotated is None else unannotated
-    examples = layout.read(sheet)
+    examples = layout.read(sheet, *layout.columns)
     partial = _find_all(table, options.partly_labelled or ())
     for column in partial:
         examples.labels[gaps.outer_blanks(table, column), _aspect_of(column, layout)] = UNKNOWN
@@ -129,19 +129,14 @@ def _no_labels(table: Table) -> DataError:
 
 
 def _with_texts_only(table: Table, column: int) -> Table:
-    kept: list[int] = []
-    skipped: list[int] = []
-    for row, text in enumerate(table.strings(column)):
-        (kept if text.strip() else skipped).append(row)
+    texts = table.strings(column)
+    kept = [row for row, text in enumerate(texts) if text.strip()]
     if not kept:
         raise DataError(
             f"Column {table.title(column)!r} of {table.name} is empty. "
             "Name the column that holds the texts with --text-column."
         )
-    if not skipped:
-        return table
-    how_many = counted(len(skipped), table.row_word)
-    logger.warning(
-        "Skipped %s of %s without a text: %s.", how_many, table.name, table.place(*skipped)
-    )
-    return table.select(kept)
+    if skipped := [row for row, text in enumerate(texts) if not text.strip()]:
+        how_many, places = counted(len(skipped), table.row_word), table.place(*skipped)
+        logger.warning("Skipped %s of %s without a text: %s.", how_many, table.name, places)
+    return table.select(kept) if skipped else table

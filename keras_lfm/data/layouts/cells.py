@@ -94,17 +94,8 @@ def read_entries(cell: Any) -> list[Entry]:
             text = text.translate(_TO_ASCII).rstrip(",;| ")
             parts = re.split("[;|\n]" if re.search("[;|\n]", text) else ",", text) if text else []
             cell = [part.strip(_QUOTES) for part in parts]
-    return [_entry(item) for item in ([cell] if isinstance(cell, dict) else cell)]
-
-
-def _entry(item: Any) -> Entry:
-    if isinstance(item, dict) and (entry := _tagged(item)):
-        return entry
-    if isinstance(item, list | tuple) and len(item) == 3:
-        start, end, name = map(cell_text, item)
-        if _OFFSET.fullmatch(start) and _OFFSET.fullmatch(end):
-            return Entry([name], (start, end))
-    return Entry([cell_text(item)])
+    items = [cell] if isinstance(cell, dict) else cell
+    return [(isinstance(x, dict) and _tagged(x)) or Entry([cell_text(x)]) for x in items]
 
 
 def _tagged(fields: dict[Any, Any]) -> Entry | None:

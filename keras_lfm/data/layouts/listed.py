@@ -1,6 +1,5 @@
 """Layouts that list a text's opinions: all in one cell, or an ACOS quadruple in each of several."""
 
-import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -32,9 +31,7 @@ _ACOS_MEANINGS = {"0": NEGATIVE, "1": NEUTRAL, "2": POSITIVE}
 
 
 def layout(column: int) -> Layout:
-    return Layout(
-        "all of a text's opinions in one cell", [column], functools.partial(_read, column)
-    )
+    return Layout("all of a text's opinions in one cell", [column], _read)
 
 
 def find(
@@ -84,10 +81,10 @@ def find_acos(columns: Sequence[Column]) -> Layout | None:
     found = sorted(
         {*found, *(c.index for c in columns if c.index > found[0] and not c.name.strip())}
     )
-    return Layout("ACOS quadruples", found, functools.partial(_read_acos, found), _ACOS_MEANINGS)
+    return Layout("ACOS quadruples", found, _read_acos, _ACOS_MEANINGS)
 
 
-def _read(column: int, sheet: Sheet) -> Examples:
+def _read(sheet: Sheet, column: int) -> Examples:
     parsed: dict[str, list[cells.Pair]] = {"?": []}
     opinions, has_terms = [], False
     for row, cell in enumerate(sheet.table.columns[column]):
@@ -112,7 +109,7 @@ def _read(column: int, sheet: Sheet) -> Examples:
     return sheet.from_opinions(opinions)
 
 
-def _read_acos(columns: Sequence[int], sheet: Sheet) -> Examples:
+def _read_acos(sheet: Sheet, *columns: int) -> Examples:
     opinions: list[list[Opinion]] = [[] for _ in sheet.texts]
     for column in columns:
         for row, cell in enumerate(sheet.table.strings(column)):

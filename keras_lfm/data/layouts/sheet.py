@@ -29,13 +29,14 @@ class Layout(NamedTuple):
     """One way of laying labels out, bound to the columns of a table that hold them.
 
     Attributes:
+        read: Is given the `Sheet`, and then each of the columns.
         meanings: Label words that the format itself defines.
         groups_rows: Whether a text has a row for each of its opinions.
     """
 
     description: str
     columns: Sequence[int]
-    read: Callable[["Sheet"], Examples]
+    read: Callable[..., Examples]
     meanings: Mapping[str, int] = {}
     groups_rows: bool = False
 

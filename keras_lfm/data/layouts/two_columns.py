@@ -117,17 +117,16 @@ def find_rows(table: Table, columns: Sequence[Column], text_name: str | None) ->
 
 def _rows(aspect: Column, polarity: Column) -> Layout:
     columns = aspect.index, polarity.index
-    read = functools.partial(_read_rows, *columns)
-    return Layout("one row per text and aspect", columns, read, groups_rows=True)
+    return Layout("one row per text and aspect", columns, _read_rows, groups_rows=True)
 
 
 def _lists(aspect: Column, polarity: Column) -> Layout:
     columns = aspect.index, polarity.index
-    read = functools.partial(_read_lists, *columns, _has_tags(aspect) or _has_tags(polarity))
+    read = functools.partial(_read_lists, _has_tags(aspect) or _has_tags(polarity))
     return Layout("parallel lists of aspects and polarities", columns, read)
 
 
-def _read_rows(aspect_column: int, polarity_column: int, sheet: Sheet) -> Examples:
+def _read_rows(sheet: Sheet, aspect_column: int, polarity_column: int) -> Examples:
     aspects, words = sheet.table.strings(aspect_column), sheet.table.strings(polarity_column)
     lists = _cells_that_list_aspects(set(aspects))
     opinions = []
@@ -143,7 +142,7 @@ def _read_rows(aspect_column: int, polarity_column: int, sheet: Sheet) -> Exampl
     return examples
 
 
-def _read_lists(aspect_column: int, polarity_column: int, has_tags: bool, sheet: Sheet) -> Examples:
+def _read_lists(has_tags: bool, sheet: Sheet, aspect_column: int, polarity_column: int) -> Examples:
     table, opinions = sheet.table, []
     for row in range(len(table)):
         try:

@@ -23,7 +23,7 @@ _CEBAB_MEANINGS = {"unknown": NIL, "": UNKNOWN, "no majority": UNKNOWN}
 
 def layout(columns: list[int], blank: Sequence[int] = (), doubtful: Sequence[int] = ()) -> Layout:
     """Read `columns` as aspects, and warn of the `blank` among them and the `doubtful` others."""
-    return Layout(DESCRIPTION, columns, functools.partial(_read, columns, blank, doubtful))
+    return Layout(DESCRIPTION, columns, functools.partial(_read, blank, doubtful))
 
 
 def find(columns: Sequence[Column], labels: LabelMap) -> Layout | None:
@@ -48,15 +48,16 @@ def find(columns: Sequence[Column], labels: LabelMap) -> Layout | None:
 
 
 def find_cebab(table: Table) -> Layout | None:
-    keys = enumerate(map(match_key, table.header))
-    found = {i: key.removesuffix(_CEBAB_SUFFIX) for i, key in keys if key.endswith(_CEBAB_SUFFIX)}
-    read = functools.partial(Sheet.from_columns, columns=[*found], aspects=[*found.values()])
-    return Layout("CEBaB", [*found], read, _CEBAB_MEANINGS) if found else None
+    found = [i for i, name in enumerate(table.header) if match_key(name).endswith(_CEBAB_SUFFIX)]
+    return Layout("CEBaB", found, _read_cebab, _CEBAB_MEANINGS) if found else None
 
 
-def _read(
-    columns: list[int], blank: Sequence[int], doubtful: Sequence[int], sheet: Sheet
-) -> Examples:
+def _read_cebab(sheet: Sheet, *columns: int) -> Examples:
+    aspects = [match_key(sheet.table.header[i]).removesuffix(_CEBAB_SUFFIX) for i in columns]
+    return sheet.from_columns(columns, aspects)
+
+
+def _read(blank: Sequence[int], doubtful: Sequence[int], sheet: Sheet, *columns: int) -> Examples:
     table = sheet.table
     examples = sheet.from_columns(columns, _aspects(table, columns))
     sheet.check_dashes()
