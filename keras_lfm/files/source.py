@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import os
+import re
 import shutil
 import stat
 import sys
@@ -33,8 +34,7 @@ _ENCODINGS = (
 )
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _SAMPLE_BYTES = 2**12
-# Pasted texts have these. In so small a sample, one would make the file pass for binary.
-_CONTROLS_TO_SPACES = bytes.maketrans(b"\3\4\5\6\a\b\v\f\x1b\x1c\x1d\x1e\x1f", b" " * 13)
+_CONTROLS = re.compile(b"[\x01-\x08\x0b\x0c\x0e-\x1f]")
 _HEAD_CHARACTERS = 2**19
 
 codecs.register_error(__name__, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
@@ -117,7 +117,7 @@ class Text:
     def __init__(self, source: Source, hints: ReadHints) -> None:
         self.source, self.name = source, source.name
         self.encoding = hints.encoding or _detect_encoding(source)
-        self.invalid = f"is not valid {self.encoding}"
+        self.invalid = f"is not valid {self.encoding.removesuffix('-sig')}"
         is_marked = source.start(4).startswith(_BYTE_ORDER_MARKS)
         try:
             codec = codecs.lookup(self.encoding).name
@@ -191,8 +191,11 @@ def _detect_encoding(source: Source) -> str:
             if len(sample) > _SAMPLE_BYTES:
                 del sample[len(sample) // 4 * 4 :]
                 break
-    sample = sample.translate(_CONTROLS_TO_SPACES)
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    if b"\0" not in sample:  # Pasted texts have these, and one would pass for binary data.
+        sample[:] = _CONTROLS.sub(b" ", sample)
+    # Shown a damaged byte too, chardet would overrule the mark of UTF-8.
+    size = len(codecs.BOM_UTF8) if sample.startswith(codecs.BOM_UTF8) else len(sample) + 1
+    found = chardet.detect(sample, max_bytes=size, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise DataError(
             f"{source.name} is not a CSV, TSV, XLSX, JSON, JSON Lines, Parquet, XML or text file, "

@@ -72,6 +72,7 @@ def test_every_row_is_kept(load, capsys, name, texts):
         ("in.txt", '{"a": 1} is all it shows\nSlow', ['{"a": 1} is all it shows', "Slow"]),
         ("in.txt", '["Great", "place"]\nSlow', ['["Great", "place"]', "Slow"]),
         ("in.txt", "\x1b[1mGood\x07\nTrès\x0bbon", ["\x1b[1mGood\x07", "Très\x0bbon"]),
+        ("in.csv", "id,text\n1,It\x19s a café\n2,Caf\x1a été", ["It\x19s a café", "Caf\x1a été"]),
         ("in.txt", "<!!> wow\nSlow", ["<!!> wow", "Slow"]),
         ("in.txt", "Pizza,positive\nWaiter,negative", ["Pizza,positive", "Waiter,negative"]),
         ("in.csv", "id,remarks\n7,feedback\n8,Cold soup", ["feedback", "Cold soup"]),

@@ -24,7 +24,7 @@ EXPECTED = {
 }
 FRAME = pd.read_csv(io.StringIO(CSV), dtype=str, keep_default_na=False)
 ROWS = [list(FRAME), *FRAME.to_numpy().tolist()]
-TOO_SHORT_TO_TELL = pytest.mark.xfail(reason="chardet errs on a few words, though never in silence")
+TOO_SHORT_TO_TELL = pytest.mark.xfail(reason="chardet errs on two words, and warns", strict=True)
 XML = (
     "<sentences><sentence id='1'><text>Good soup</text><aspectCategories><aspectCategory "
     "category='food' polarity='positive'/></aspectCategories></sentence></sentences>"
@@ -104,7 +104,7 @@ def test_however_it_was_saved_and_named(read, kind, name):
     ("encoding", "text"),
     [
         ("cp1252", "El niño pidió paella y ¡qué rica! Mañana más."),
-        pytest.param("cp1252", "It’s a café – “lovely”, £5", marks=TOO_SHORT_TO_TELL),
+        ("cp1252", "It’s a café – “lovely”, £5"),
         pytest.param("cp1252", "café crème", marks=TOO_SHORT_TO_TELL),
         ("cp1250", "Mâncarea a fost bună şi chelnerul foarte drăguţ, dar am aşteptat mult."),
         ("cp1253", "Το φαγητό ήταν πολύ καλό αλλά αργό"),
@@ -140,6 +140,14 @@ def test_a_file_that_is_longer_than_its_sample(read, capsys, encoding):
     assert not capsys.readouterr().err
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text", ["Еда была очень вкусная", "Το φαγητό ήταν καλό", "الطعام لذيذ جدا", "อาหารอร่อยมาก"]
+)
+def test_utf_16_without_a_mark_whose_bytes_look_like_control_characters(read, encoding, text):
+    assert list(read(f"text\tfood\n{text}\tpos\n".encode(encoding))) == [text]
+
+
 def test_a_named_encoding_is_obeyed(read, capsys):
     assert read(CSV.encode("mac-roman"), encoding="mac-roman") == EXPECTED
     assert not capsys.readouterr().err
@@ -173,6 +181,7 @@ REFUSED = {
     "Row 3 .* opens a quotation mark": 'text,food\nFine,pos\n"Good,pos\nBad,neg\n',
     "more cells than the header's 2: row 3": "text,food\nFine,pos\nGood, hot,pos\nBad,neg\n",
     "Line 401 .* not valid utf-8": CSV.encode() * 100 + b"caf\xe9,,\n",
+    r"Line 5 .* not valid utf-8\.": CSV.encode("utf-8-sig") + b"caf\xe9,,\n",
     "not a CSV, TSV": b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
     "old .xls": b"\xd0\xcf\x11\xe0" + bytes(100),
     "damaged gzip": gzip.compress(CSV.encode())[:-9],
