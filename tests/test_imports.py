@@ -25,7 +25,8 @@ ORDER = [
     "settings",
     "files",
     "checks extras",
-    "classes errors limits messages options version",
+    "limits",
+    "classes errors messages options version",
 ]
 LEVEL = {part: level for level, line in enumerate(ORDER) for part in line.split()}
 FRAMEWORKS = {"keras", "keras_tuner", "tensorflow", "jax", "torch"}

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
+from keras_lfm import limits
 from keras_lfm.errors import DataError
-from keras_lfm.files import grid, limits
+from keras_lfm.files import grid
 from keras_lfm.files.grid import BadRow, NumberedRows, Row
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import UNDECODABLE, Text

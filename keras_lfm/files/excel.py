@@ -12,10 +12,10 @@ from typing import IO, Any, BinaryIO
 
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid
-from keras_lfm.files.limits import check_cell_count, check_unpacked_size
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import BLOCK_BYTES, Source
 from keras_lfm.files.table import Probabilities, Table, TableStream, cell_text, match_key, peek
+from keras_lfm.limits import check_cell_count, check_unpacked_size
 from keras_lfm.messages import Tally, listing, quote
 
 MAX_ROWS = 1_048_576

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
+from keras_lfm import limits
 from keras_lfm.errors import DataError
-from keras_lfm.files import grid, limits, table
+from keras_lfm.files import grid, table
 from keras_lfm.files.grid import BadRow
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import UNDECODABLE, Text

@@ -18,8 +18,8 @@ from gzip import BadGzipFile, GzipFile
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
+from keras_lfm import limits
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.files import limits
 from keras_lfm.files.options import ReadHints
 from keras_lfm.messages import logger
 

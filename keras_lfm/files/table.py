@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.errors import DataError
-from keras_lfm.files.limits import check_cell_count
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.limits import MAX_TEXT_CHARACTERS, check_cell_count
 from keras_lfm.messages import listing, quote
 
 BATCH_ROWS = 16_384

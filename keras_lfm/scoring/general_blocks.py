@@ -10,13 +10,13 @@ from keras_lfm.scoring.activations import ACTIVATIONS, sigmoid
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.arrays import round_up
 from keras_lfm.scoring.kernels.products import Dense
-from keras_lfm.scoring.network import Block
+from keras_lfm.scoring.network import BlockWeights
 
 
 class GeneralBlocks:
     """Takes rows that start with v, and writes the last block's result over it."""
 
-    def __init__(self, blocks: Sequence[Block], num_features: int) -> None:
+    def __init__(self, blocks: Sequence[BlockWeights], num_features: int) -> None:
         self.width = round_up(num_features)
         self._num_features = num_features
         self._blocks = [_GeneralBlock(block) for block in blocks]
@@ -43,7 +43,7 @@ class GeneralBlocks:
 
 
 class _GeneralBlock:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: BlockWeights) -> None:
         self._block = block
         self._project = Dense(block.views) if block.views.ndim == 2 else None
         self._bilinear = None if block.bilinear is None else Dense(block.bilinear)

@@ -19,7 +19,7 @@ _BLOCK_LAYERS = ["SubspaceChunk", "ChunkRelation", "ChunkMerge"]
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class BlockWeights:
     """One block of the variant lfm. docs/storage.md has the shapes.
 
     Attributes:
@@ -63,7 +63,7 @@ class Network:
     embeddings: Floats
     ngram_kernels: list[Floats]
     ngram_biases: list[Floats]
-    blocks: list[Block]
+    blocks: list[BlockWeights]
     head: NDArray[np.float64]
     bias: NDArray[np.float64]
     attention: NDArray[np.float64] | None
@@ -141,9 +141,9 @@ def _block(
     chunk: Mapping[str, Any],
     relation: Mapping[str, Any],
     merge: Mapping[str, Any],
-) -> Block:
+) -> BlockWeights:
     views = "kernel" if chunk["projection"] == "linear" else "selection"
-    return Block(
+    return BlockWeights(
         num_chunks=chunk["num_chunks"],
         relation=relation["relation"],
         pairing=relation["pairing"],

@@ -10,7 +10,7 @@ from keras_lfm.scoring.kernels.arrays import aligned_empty
 from keras_lfm.scoring.kernels.gated_block import GatedBlock
 from keras_lfm.scoring.kernels.head import Head
 from keras_lfm.scoring.kernels.ngrams import NGramReader
-from keras_lfm.scoring.kernels.table import Table, TableBuilder
+from keras_lfm.scoring.kernels.table import TableBuilder, TokenTable
 from keras_lfm.scoring.network import Network
 from keras_lfm.text.tokenizer import Ids
 
@@ -25,7 +25,7 @@ _TRIAL_TEXTS, _TRIAL_TOKENS, _LONGEST_TRIAL_TEXT = 256, 512, 24
 class Stages:
     """Scores each text as one segment. With an int16 table, the large products are in int16 too."""
 
-    def __init__(self, network: Network, table: Table) -> None:
+    def __init__(self, network: Network, table: TokenTable) -> None:
         self.table = table
         self.output_shape = (network.num_aspects, len(CLASSES))
         self.ngrams = NGramReader(table, network.attention, network.num_aspects)
@@ -39,7 +39,7 @@ class Stages:
     def score(self, ids: Ids, offsets: Offsets) -> Floats:
         return self.run(self.table, ids, offsets)[0]
 
-    def run(self, table: Table, ids: Ids, offsets: Offsets) -> tuple[Floats, Floats]:
+    def run(self, table: TokenTable, ids: Ids, offsets: Offsets) -> tuple[Floats, Floats]:
         """Each text's probabilities, and the length of its shortest support under a cosine."""
         rows = aligned_empty((len(offsets) - 1, self.blocks.width))
         attended = self.ngrams.read(table, ids, offsets, rows)
@@ -63,7 +63,7 @@ class ExcerptStages(Stages):
         self.ngrams.read(*self._excerpt(ids), offsets, rows)
         return rows[:, : self._num_features]
 
-    def _excerpt(self, ids: Ids) -> tuple[Table, Ids]:
+    def _excerpt(self, ids: Ids) -> tuple[TokenTable, Ids]:
         tokens, rows = np.unique(np.append(0, ids), return_inverse=True)
         return self._builder.excerpt(tokens), rows[1:].astype(np.int32)
 

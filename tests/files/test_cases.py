@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from keras_lfm import limits
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_unlabelled
 from keras_lfm.data.reviews import read_reviews
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.files import limits
 from keras_lfm.files.table import Table, field_names
 from tests.files.test_formats import workbook
 

@@ -11,9 +11,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from keras_lfm import limits
 from keras_lfm.data import read_examples
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.files import limits
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 CSV = 'text,café,service\n"Très bon, mais lent",positive,negative\nNA,,neutral\n007,negative,\n'

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from keras_lfm import limits
 from keras_lfm.data import read_examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import open_texts, read_unlabelled, stream_texts
 from keras_lfm.errors import DataError, Error
-from keras_lfm.files import limits, parquet
+from keras_lfm.files import parquet
 from keras_lfm.files import source as sources
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.files.messy_files import messy_file

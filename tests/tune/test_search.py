@@ -12,7 +12,7 @@ from keras_lfm.search import SearchPlan, SearchSpace
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.workflows.tune.journal import Run, open_journal
 from keras_lfm.workflows.tune.plan import METHODS
-from keras_lfm.workflows.tune.trials import Trainer
+from keras_lfm.workflows.tune.trials import TrialTrainer
 from keras_lfm.workflows.tune.tuner import search
 from tests.tiny import TINY, tiny_examples
 
@@ -28,7 +28,7 @@ def peaked(settings):
 
 
 def run_search(folder, trained, *, score=peaked, kill_at=None, trainer=None, **plan):
-    class Formula(Trainer):
+    class Formula(TrialTrainer):
         def run(self, settings):
             if len(trained) == kill_at:
                 raise KeyboardInterrupt

@@ -18,8 +18,8 @@ from keras_lfm.data.labels import (
     likely_meaning,
 )
 from keras_lfm.files.json_records import is_too_deep, without_repeated_keys
-from keras_lfm.files.limits import MAX_NESTING
 from keras_lfm.files.table import cell_text
+from keras_lfm.limits import MAX_NESTING
 from keras_lfm.messages import quote
 
 Pair = tuple[str, str]

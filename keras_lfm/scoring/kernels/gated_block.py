@@ -23,7 +23,7 @@ from keras_lfm.scoring.kernels.simd import (
     store_floats,
     total,
 )
-from keras_lfm.scoring.network import Block
+from keras_lfm.scoring.network import BlockWeights
 
 _RELATIONS = ("cosine", "dot", "sigmoid")
 _COSINE, _DOT, _SIGMOID = range(len(_RELATIONS))
@@ -37,7 +37,7 @@ class GatedBlock:
     """Takes rows that start with v, and writes e after it."""
 
     @staticmethod
-    def covers(block: Block) -> bool:
+    def covers(block: BlockWeights) -> bool:
         return (
             block.relation in _RELATIONS
             and block.pairing == "matched"
@@ -45,7 +45,7 @@ class GatedBlock:
             and block.activation in _ACTIVATION_FLOORS
         )
 
-    def __init__(self, block: Block, *, quantised: bool) -> None:
+    def __init__(self, block: BlockWeights, *, quantised: bool) -> None:
         self._block = block
         self._start = round_up(block.width)
         # The last chunk's last vector is stored whole.

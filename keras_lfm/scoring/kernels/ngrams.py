@@ -28,7 +28,7 @@ from keras_lfm.scoring.kernels.simd import (
     store,
     zeros,
 )
-from keras_lfm.scoring.kernels.table import LARGEST_FEATURE, Table
+from keras_lfm.scoring.kernels.table import LARGEST_FEATURE, TokenTable
 from keras_lfm.text.tokenizer import Ids
 
 POLARITIES = 3
@@ -45,13 +45,13 @@ class NGramReader:
         num_aspects: M.
     """
 
-    def __init__(self, table: Table, attention: NDArray[Any] | None, num_aspects: int) -> None:
+    def __init__(self, table: TokenTable, attention: NDArray[Any] | None, num_aspects: int) -> None:
         self._num_aspects = num_aspects
         weights = np.zeros((1, 0)) if attention is None else attention.reshape(len(attention), -1)
         weights = weights * table.steps[: len(weights), None]
         self._attention = pack(weights, _steps(weights) if table.rows.dtype == np.int16 else None)
 
-    def read(self, table: Table, ids: Ids, offsets: Offsets, pooled: Floats) -> Floats:
+    def read(self, table: TokenTable, ids: Ids, offsets: Offsets, pooled: Floats) -> Floats:
         """Write v at the start of each row of `pooled`, and return attention's logits.
 
         They have the shape (texts, 3, M in whole vectors).

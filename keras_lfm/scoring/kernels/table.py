@@ -27,7 +27,7 @@ _TOKENS_AT_ONCE = 960
 _WORTH_CACHING_BYTES = 4 * 1024**2
 
 
-class Table(NamedTuple):
+class TokenTable(NamedTuple):
     """The rows, and how to read them.
 
     Attributes:
@@ -64,7 +64,7 @@ class TableBuilder:
         self._feature_of_column = np.concatenate([np.arange(at, self._width) for at in starts])
         self._convolve = Dense(_taps(kernels, self._width, starts))
 
-    def open(self, *, quantised: bool) -> Table:
+    def open(self, *, quantised: bool) -> TokenTable:
         """The whole table: from the cache, or else built."""
         dtype = np.dtype(np.int16 if quantised else np.float32)
         size = len(self._embeddings) * len(self._feature_of_column) * dtype.itemsize
@@ -74,14 +74,14 @@ class TableBuilder:
         else:
             content = cache.fetch("table", f"{dtype}-{_digest(self._sources)}", build)
         rows = np.frombuffer(content[:size], dtype).reshape(len(self._embeddings), -1)
-        return Table(rows, np.frombuffer(content[size:], np.float32), *self._starts)
+        return TokenTable(rows, np.frombuffer(content[size:], np.float32), *self._starts)
 
-    def excerpt(self, tokens: NDArray[Any]) -> Table:
+    def excerpt(self, tokens: NDArray[Any]) -> TokenTable:
         """A float32 table with only the rows of `tokens`, of which the first must be padding."""
         rows, steps = np.ascontiguousarray(self._rows(tokens)), np.ones(self._width, np.float32)
         # To Numba, arrays that can be written are another type than those from the cache.
         rows.flags.writeable = steps.flags.writeable = False
-        return Table(rows, steps, *self._starts)
+        return TokenTable(rows, steps, *self._starts)
 
     def _build(self, dtype: np.dtype[Any]) -> Iterator[bytes]:
         tokens = np.arange(len(self._embeddings))

@@ -117,7 +117,7 @@ def label(
         return _label_by_people(sample, tuple(descriptions), out, dry_run)
     prompt = Prompt(descriptions, shown)
     log = AnswerLog(Path(out).expanduser().with_name(ANSWERS_FILE), llm.model, prompt)
-    run = _Job(llm, prompt, log, sample, truth)
+    run = _Labelling(llm, prompt, log, sample, truth)
     return run.preview() if dry_run else run.complete(out)
 
 
@@ -154,7 +154,7 @@ def _read_labels(data: Any, split: str, aspects: tuple[str, ...]) -> Examples:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Labelling:
     """The labelling of `sample`, and of the texts in `truth` to measure agreement."""
 
     llm: LLM

@@ -69,10 +69,10 @@ def tune(
     corpus = read_corpus(data, validation, base)
 
     from keras_lfm.training.fit import fit_corpus
-    from keras_lfm.workflows.tune.trials import Trainer
+    from keras_lfm.workflows.tune.trials import TrialTrainer
     from keras_lfm.workflows.tune.tuner import search, work
 
-    trainer = Trainer(corpus, base, space)
+    trainer = TrialTrainer(corpus, base, space)
     if is_worker():
         work(trainer, plan)
         return None

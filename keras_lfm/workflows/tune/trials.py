@@ -1,4 +1,4 @@
-"""Training one trial: `Trainer` for `tune`, and `AspectHyperModel` for a user's own tuner."""
+"""Training one trial: `TrialTrainer` for `tune`, and `AspectHyperModel` for a user's own tuner."""
 
 import gc
 import math
@@ -27,7 +27,7 @@ _LOGGED = ("val_micro_f1", "val_loss", "loss")
 
 
 @dataclass(frozen=True)
-class Trainer:
+class TrialTrainer:
     """Trains one network after another on the same corpus, and keeps only their scores."""
 
     corpus: Corpus

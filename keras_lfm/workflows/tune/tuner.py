@@ -23,7 +23,7 @@ from keras_lfm.messages import logger
 from keras_lfm.workflows.tune.journal import Journal, Run, identify, open_journal
 from keras_lfm.workflows.tune.plan import SearchPlan, chief_address, is_chief, is_worker
 from keras_lfm.workflows.tune.results import Results
-from keras_lfm.workflows.tune.trials import Trainer
+from keras_lfm.workflows.tune.trials import TrialTrainer
 
 _OBJECTIVE = keras_tuner.Objective("score", "max")
 
@@ -34,7 +34,7 @@ _CANDIDATES = 50
 _MOST_DRAWS = 2000
 
 
-def search(trainer: Trainer, plan: SearchPlan, folder: Path) -> Results:
+def search(trainer: TrialTrainer, plan: SearchPlan, folder: Path) -> Results:
     """Search, or resume the search in `folder`. As KerasTuner's chief, leave trials to workers."""
     identity = identify(trainer.corpus, trainer.base, trainer.space, plan.method)
     with open_journal(folder, identity) as journal:
@@ -54,7 +54,7 @@ def search(trainer: Trainer, plan: SearchPlan, folder: Path) -> Results:
         return _compare_finalists(trainer, plan, journal)
 
 
-def work(trainer: Trainer, plan: SearchPlan) -> None:
+def work(trainer: TrialTrainer, plan: SearchPlan) -> None:
     """Run the chief's trials until it has no more."""
     identity = identify(trainer.corpus, trainer.base, trainer.space, plan.method)
     with _tuner(keras_tuner.Oracle(_OBJECTIVE)) as tuner:
@@ -69,9 +69,9 @@ def work(trainer: Trainer, plan: SearchPlan) -> None:
 
 
 class _Tuner(keras_tuner.Tuner):
-    """Runs each trial through a `Trainer`, and so saves no checkpoints."""
+    """Runs each trial through a `TrialTrainer`, and so saves no checkpoints."""
 
-    def search(self, trainer: Trainer) -> None:
+    def search(self, trainer: TrialTrainer) -> None:
         if is_chief():
             logger.info("Waiting for workers at %s.", chief_address())
         super().search(trainer)
@@ -81,7 +81,7 @@ class _Tuner(keras_tuner.Tuner):
         if is_worker():
             time.sleep(0.2)
 
-    def run_trial(self, trial: Any, trainer: Trainer) -> dict[str, float]:
+    def run_trial(self, trial: Any, trainer: TrialTrainer) -> dict[str, float]:
         try:
             run = trainer.run(trainer.settings_for(trial.hyperparameters))
         except Exception as error:
@@ -118,7 +118,7 @@ def _has_trials_left(spare: keras_tuner.Oracle) -> bool:
         return bool(spare.create_trial("probe").status != "STOPPED")
 
 
-def _compare_finalists(trainer: Trainer, plan: SearchPlan, journal: Journal) -> Results:
+def _compare_finalists(trainer: TrialTrainer, plan: SearchPlan, journal: Journal) -> Results:
     base, trials = trainer.base, journal.trials
     # Hyperband's short rounds are not to be compared with whole trainings.
     ranked = sorted(trials, key=lambda run: (run.settings.epochs != base.epochs, -run.score))
@@ -140,7 +140,7 @@ class _Journaled(keras_tuner.Oracle):
     """An oracle that keeps to the plan's budget, records its trials, and repeats none of them."""
 
     def __init__(
-        self, plan: SearchPlan, journal: Journal, trainer: Trainer, **options: Any
+        self, plan: SearchPlan, journal: Journal, trainer: TrialTrainer, **options: Any
     ) -> None:
         super().__init__(objective=_OBJECTIVE, **options)
         self._plan, self._journal, self._trainer = plan, journal, trainer
@@ -216,7 +216,7 @@ class _Bayesian(_Journaled, oracles.BayesianOptimizationOracle):
 
 
 def _new_oracle(
-    plan: SearchPlan, journal: Journal, trainer: Trainer, hp: keras_tuner.HyperParameters
+    plan: SearchPlan, journal: Journal, trainer: TrialTrainer, hp: keras_tuner.HyperParameters
 ) -> keras_tuner.Oracle:
     # KerasTuner takes a seed of 0 for none.
     common = {"hyperparameters": hp, "seed": trainer.base.seed + 1}
