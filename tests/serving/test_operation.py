@@ -87,14 +87,15 @@ def test_more_stalled_uploads_than_open_files_keep_nobody_out():
 
 
 def test_bytes_in_flight_refuse_only_large_requests_and_come_back(stub_client, monkeypatch):
-    monkeypatch.setattr(settings, "MAX_BYTES_IN_FLIGHT", 250_000)
+    monkeypatch.setattr(settings, "MAX_BYTES_IN_FLIGHT", 110_000)
 
     def post(size):
         return stub_client.post("/predict", json={"texts": ["a" * size]})
 
     with unfinished_post(stub_client.base_url, PREDICT, {"Content-Length": 10**6}) as upload:
         assert post(100_000).status_code == 200  # a promise alone reserves nothing
-        upload.send(b" " * 240_000)
+        # So little that the upload is not the one refused, whichever of the two arrives first.
+        upload.send(b" " * 60_000)
         eventually(lambda: post(100_000).status_code == 503)
         assert post(100_000).headers["Retry-After"] == "1"
         assert post(60_000).status_code == 200
