@@ -1,6 +1,7 @@
 """The stream of batches that `model.fit` reads."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import keras
@@ -21,29 +22,37 @@ class Batches:
         self._sequences = sequences
         self._targets = targets
         self._batch_size = batch_size
-        self._seed = seed
-        self.steps_per_epoch = len(plan_batches(sequences, batch_size))
+        self._rng = np.random.default_rng(seed)
+        self._plan = plan_batches(sequences, batch_size, self._rng)
+        self.steps_per_epoch = len(self._plan)
 
     def __iter__(self) -> Iterator[tuple[Ids, Targets]]:
-        rng = np.random.default_rng(self._seed)
-        while True:
-            for indices, length in plan_batches(self._sequences, self._batch_size, rng):
-                # Rows that only fill the batch up are unknown, so they add nothing to the loss.
-                wanted = batch_rows(length, self._batch_size)
-                rows = shareable_rows(wanted)
-                targets = np.zeros((rows, *self._targets.shape[1:]), np.float32)
-                # The loss is a mean over the rows, of which more devices may need more.
-                targets[: len(indices)] = self._targets[indices] * (rows / wanted)
-                yield pad([self._sequences[index] for index in indices], rows, length), targets
+        return (self._batch(step) for step in count())
 
     def for_fit(self) -> Any:
         if keras.config.backend() != "tensorflow":
             return iter(self)
-        # Left to itself, Keras would take a length that the first two batches share as fixed.
+        # Left to itself, Keras would take a length that the first two batches share as fixed. And
+        # `from_generator` retunes malloc for the whole process, which then loses a quarter of its
+        # time to page faults.
         import tensorflow as tf
 
-        signature = (
-            tf.TensorSpec((None, None), tf.int32),
-            tf.TensorSpec((None, *self._targets.shape[1:]), tf.float32),
-        )
-        return tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)
+        def fetch(step: Any) -> tuple[Any, Any]:
+            ids, targets = tf.numpy_function(self._batch, [step], (tf.int32, tf.float32))
+            ids.set_shape((None, None))
+            targets.set_shape((None, *self._targets.shape[1:]))
+            return ids, targets
+
+        return tf.data.Dataset.counter().map(fetch)
+
+    def _batch(self, step: int) -> tuple[Ids, Targets]:
+        while step >= len(self._plan):
+            self._plan += plan_batches(self._sequences, self._batch_size, self._rng)
+        indices, length = self._plan[step]
+        # Rows that only fill the batch up are unknown, so they add nothing to the loss.
+        wanted = batch_rows(length, self._batch_size)
+        rows = shareable_rows(wanted)
+        targets = np.zeros((rows, *self._targets.shape[1:]), np.float32)
+        # The loss is a mean over the rows, of which more devices may need more.
+        targets[: len(indices)] = self._targets[indices] * (rows / wanted)
+        return pad([self._sequences[index] for index in indices], rows, length), targets
