@@ -156,6 +156,14 @@ def test_the_student_keeps_the_settings_that_the_user_chose():
     assert settings.batch_size > Settings.batch_size
 
 
+def test_a_pretrained_student_learns_more_gently_unless_told_otherwise():
+    def rate(**options):
+        return student.student_settings(Settings(), None, 100, **options).learning_rate
+
+    assert rate(is_pretrained=True) < rate()
+    assert rate(is_pretrained=True, keep=["learning_rate"]) == Settings.learning_rate
+
+
 def test_a_flag_holds_for_the_student_even_at_the_default_of_train(tmp_path):
     (tmp_path / "settings.json").write_text(json.dumps({**TINY, "dropout": Settings.dropout}))
     given = replace(EXAMPLES.select(range(9)), texts=POOL[:9])

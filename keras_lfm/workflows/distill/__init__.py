@@ -176,7 +176,10 @@ class _Stages:
         from keras_lfm.workflows.distill.student import fit_student, student_settings
 
         count = len(texts) + len(self.corpus.train)
-        settings = student_settings(self.settings, self.plan.student_epochs, count, self.chosen)
+        epochs, is_pretrained = self.plan.student_epochs, self.corpus.is_pretrained
+        settings = student_settings(
+            self.settings, epochs, count, self.chosen, is_pretrained=is_pretrained
+        )
         folder = self._folder("student", settings, texts, hashlib.sha256(targets.data).hexdigest())
         if not folder.exists():
             recipe = ", ".join(f"{name} {getattr(settings, name)}" for name in STUDENT_DEFAULTS)

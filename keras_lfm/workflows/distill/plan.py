@@ -22,6 +22,8 @@ STUDENT_DEFAULTS = {
     "learning_rate": 4e-3,
     "weight_decay": 0.3,
 }
+# The higher rate would undo what a preset knows.
+PRETRAINED_STUDENT_DEFAULTS = STUDENT_DEFAULTS | {"learning_rate": 1.5e-3}
 
 
 class Predictor(Protocol):

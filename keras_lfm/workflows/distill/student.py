@@ -20,20 +20,26 @@ from keras_lfm.training.start import new_network
 from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.training.validation import take_checkpoint
 from keras_lfm.workflows.distill.cache import reading, writing
-from keras_lfm.workflows.distill.plan import STUDENT_DEFAULTS
+from keras_lfm.workflows.distill.plan import PRETRAINED_STUDENT_DEFAULTS, STUDENT_DEFAULTS
 
 _TRUE_PER_TAUGHT = 0.1
 _USUAL_EPOCHS = 4
 
 
 def student_settings(
-    settings: Settings, epochs: int | None, texts: int, keep: Collection[str] = ()
+    settings: Settings,
+    epochs: int | None,
+    texts: int,
+    keep: Collection[str] = (),
+    *,
+    is_pretrained: bool = False,
 ) -> Settings:
     """Put the student's defaults in place of `train`'s, except for the names in `keep`."""
     usual = Settings()
+    defaults = PRETRAINED_STUDENT_DEFAULTS if is_pretrained else STUDENT_DEFAULTS
     own: dict[str, Any] = {
         name: value
-        for name, value in STUDENT_DEFAULTS.items()
+        for name, value in defaults.items()
         if name not in keep and getattr(settings, name) == getattr(usual, name)
     }
     settings = replace(settings, **own)
