@@ -18,7 +18,7 @@ docs: $(VENV)/.dev
 # Keras takes its backend once in a process, so each backend gets a run of its own. The longest
 # jobs start first, so that both cores finish at about the same time.
 test: $(VENV)/.dev
-	$(MAKE) -j2 test-second-half test-first-half test-torch test-jax lint
+	$(MAKE) -j2 test-second-half test-first-half test-jax test-torch lint
 
 test-tensorflow: test-first-half test-second-half
 
