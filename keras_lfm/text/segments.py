@@ -66,24 +66,35 @@ _TOKENS = {
 }
 _ROLES = {token: role for role, tokens in _TOKENS.items() for token in tokens.split()}
 
-_BOUNDARY = re.compile(
+_SENTENCE_END = (
     rf"(?<=[.{_TOKENS[Role.END].replace(' ', '')}])"
     + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS.split())
-    + rf"\s+|\n|\s(?=(?:{'|'.join([*_CONTRASTS.split(), *_CONCESSIONS.split()])})\b,?\s+\w)",
-    re.IGNORECASE,
+    + r"\s+|\n"
 )
+_BEFORE_CONTRAST = rf"\s(?=(?:{'|'.join([*_CONTRASTS.split(), *_CONCESSIONS.split()])})\b,?\s+\w)"
 
 
-def token_roles(tokenizer: Tokenizer) -> NDArray[np.int32]:
-    """Give each id its `Role`."""
+def token_roles(tokenizer: Tokenizer, *, clauses: bool = True) -> NDArray[np.int32]:
+    """Give each id its `Role`. Without `clauses`, only the ends of sentences cut a text."""
     roles = np.array([_role(token) for token in tokenizer.tokens], np.int32)
     roles[0] = Role.PADDING
+    if not clauses:
+        roles[roles >= Role.SUBJECT] = Role.WORD
     return roles
 
 
+def split_sentences(text: str) -> list[str]:
+    """Cut a text into sentences about where a network would, with no vocabulary at hand."""
+    return _split(_SENTENCE_END, text)
+
+
 def split_segments(text: str) -> list[str]:
-    """Cut a text about where the network would, for uses that have no vocabulary at hand."""
-    parts = (part.strip() for part in _BOUNDARY.split(text))
+    """Cut a text into sentences, and these before words of contrast such as "but"."""
+    return _split(f"{_SENTENCE_END}|{_BEFORE_CONTRAST}", text)
+
+
+def _split(boundary: str, text: str) -> list[str]:
+    parts = (part.strip() for part in re.split(boundary, text, flags=re.IGNORECASE))
     return [part for part in parts if any(map(str.isalnum, part))]
 
 
