@@ -25,7 +25,7 @@ def writing_file(
 
     Args:
         target: The file to make or replace, in a folder that exists. A link is followed.
-        overwrite: If false, a file that exists by then is a `FileExistsError`.
+        overwrite: If false, a file that holds anything by then is a `FileExistsError`.
         draft: Where to write meanwhile, on the same disk. Whoever holds a lock can give a fixed
             name, so that the next run removes what a killed one left.
     """
@@ -35,7 +35,7 @@ def writing_file(
             _copy_permissions(target, path)  # Before the content, which may be private.
             yield file
         _sync(path)
-        if not overwrite:
+        if not overwrite and not (target.exists() and target.stat().st_size == 0):
             target.touch(exist_ok=False)
         try:
             path.replace(target)

@@ -25,6 +25,19 @@ def format_of(target: str) -> str:
     return ".csv" if target == STANDARD_OUTPUT else Path(target).suffix.lower()
 
 
+def refuse_existing(target: str | os.PathLike[str], *, overwrite: bool) -> None:
+    """Raise now, before any work, if a file or a model at `target` would be lost unasked.
+
+    Standard output, an empty file and an empty folder hold nothing to lose.
+    """
+    if overwrite or target == STANDARD_OUTPUT:
+        return
+    path = Path(target).expanduser()
+    with reporting_faults(os.fspath(target)):
+        if path.exists() and (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
+            raise FileExistsError
+
+
 def check_target(
     target: str, *sources: str, suffixes: Collection[str] | None = None, overwrite: bool = True
 ) -> None:
@@ -47,8 +60,7 @@ def check_target(
         raise SettingsError(f"{target} is the input file. Give --out another name.")
     with reporting_faults(target):
         atomic.check_writable(path)
-        if not overwrite and path.exists():
-            raise FileExistsError
+    refuse_existing(target, overwrite=overwrite)
 
 
 def check_fits(table: Table | TableStream, target: str) -> None:
@@ -107,7 +119,8 @@ def reporting_faults(target: str) -> Iterator[None]:
         yield
     except FileExistsError:
         raise SettingsError(
-            f"{target} exists, and may hold someone's corrections. Give --out another name."
+            f"{target} exists, and may hold someone's corrections. Give --out another name, or "
+            "add --overwrite (in Python, overwrite=True) to replace it."
         ) from None
     except OSError as error:
         raise SettingsError(
