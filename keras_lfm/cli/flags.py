@@ -41,6 +41,15 @@ def add_out(parser: argparse.ArgumentParser, default: str, meaning: str) -> None
     parser.add_argument("--out", metavar="FILE", default=default, help=meaning)
 
 
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    add_switches(parser, overwrite="replace a model or a table that is already there")
+
+
+def add_exact_cells(parser: argparse.ArgumentParser) -> None:
+    meaning = "in CSV and TSV, put no apostrophe before cells that a spreadsheet may run"
+    add_switches(parser, exact_cells=meaning)
+
+
 def add_fields(
     group: Any, kind: Any, choices: Mapping[str, Sequence[str]] | None = None, /, **meanings: str
 ) -> None:
