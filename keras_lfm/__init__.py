@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
     from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
-    from keras_lfm.search import SearchPlan, SearchSpace
     from keras_lfm.settings import ModelSettings, Settings
     from keras_lfm.workflows.aspect_file import DraftAspect
     from keras_lfm.workflows.compare import Comparison, compare
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
     from keras_lfm.workflows.predict_file import predict_file, predict_frame
     from keras_lfm.workflows.suggest import suggest_file
     from keras_lfm.workflows.tune import Tuned, tune
+    from keras_lfm.workflows.tune.plan import SearchPlan, SearchSpace
     from keras_lfm.workflows.tune.trials import AspectHyperModel
 
 __all__ = [
@@ -91,7 +91,6 @@ _NAMES_IN = {
     "metrics": ["Scores"],
     "models": ["build_model", "chunk_weights_model"],
     "scoring.explanations": ["Evidence", "Explanation", "Phrase"],
-    "search": ["SearchPlan", "SearchSpace"],
     "settings": ["ModelSettings", "Settings"],
     "workflows.aspect_file": ["DraftAspect"],
     "workflows.compare": ["Comparison", "compare"],
@@ -103,6 +102,7 @@ _NAMES_IN = {
     "workflows.predict_file": ["predict_file", "predict_frame"],
     "workflows.suggest": ["suggest_file"],
     "workflows.tune": ["Tuned", "tune"],
+    "workflows.tune.plan": ["SearchPlan", "SearchSpace"],
     "workflows.tune.trials": ["AspectHyperModel"],
 }
 

@@ -1,10 +1,11 @@
 """`AspectClassifier`, which takes raw texts to verdicts by aspect, and `load`."""
 
+import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
-from keras_lfm.messages import logger
+from keras_lfm.messages import counted, logger
 from keras_lfm.metrics import ComplaintChoice, Scores, choose_complaint_thresholds, decide, score
 from keras_lfm.runner import PRECISIONS, Runner
 from keras_lfm.scoring.evidence import explain
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     import keras
 
 Verdicts = Mapping[str, str]
+ModelLike: TypeAlias = "AspectClassifier | str | os.PathLike[str]"
+"""A trained classifier, or the folder that one was saved as."""
 
 
 class AspectClassifier:
@@ -61,7 +64,7 @@ class AspectClassifier:
         labels: Iterable[Verdicts] | None = None,
         *,
         validation: Any = None,
-        start_from: "AspectClassifier | str | os.PathLike[str] | None" = None,
+        start_from: "ModelLike | None" = None,
         callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         verbose: bool = True,
     ) -> Self:
@@ -87,7 +90,7 @@ class AspectClassifier:
         if start_from is None:
             corpus = prepare_corpus(examples, validation, settings)
         else:
-            parent = start_from if isinstance(start_from, AspectClassifier) else load(start_from)
+            parent = as_classifier(start_from)
             settings = settings.for_network_of(parent._runner.metadata.settings)
             predict = parent.predict_proba
             corpus = prepare_sequel(parent._trained, predict, examples, validation, settings)
@@ -139,18 +142,21 @@ class AspectClassifier:
         return [unseen[row] for row in suggest(self._runner.engine(), sequences, n)]
 
     def require_complaint_precision(
-        self, precision: float, data: Any, labels: Iterable[Verdicts] | None = None
+        self,
+        precision: float,
+        data: Any,
+        labels: Iterable[Verdicts] | None = None,
+        *,
+        include_seen: bool = False,
     ) -> ComplaintChoice:
         """Withhold doubtful complaints from now on, so that `precision` of the rest are right.
 
         The thresholds are chosen on labelled data, given as to `fit`, and `save` stores them.
+        Texts that it `has_seen` are left out, unless `include_seen`.
         """
         examples = align(as_examples(data, "validation", labels), self.aspects)
-        if (seen := self.has_seen(examples.texts)).all():
-            raise DataError("The model has seen all these texts. Give it other labelled texts.")
-        if seen.any():
-            logger.warning("Left out %d texts that the model has seen.", seen.sum())
-        examples = examples.select(~seen)
+        if not include_seen:
+            examples = leave_out_seen(examples, self)
         gold = examples.labels[:, : len(self.aspects)]
         probabilities = self.predict_proba(examples.texts)
         choice = choose_complaint_thresholds(probabilities, gold, self.thresholds, precision)
@@ -272,13 +278,54 @@ def load(
         threads: The most threads that one call of the fast scorer uses. By default, one for each
             core that the process may use.
     """
-    check_choice("precision", precision, PRECISIONS)
-    if threads is not None:
-        check_integer("threads", threads)
+    _check_scoring(precision, threads)
     saved = read_folder(Path(folder).expanduser())
     classifier = AspectClassifier(saved.metadata.settings)
     classifier._state = Runner(saved, precision, threads)
     return classifier
+
+
+def as_classifier(
+    model: ModelLike, *, precision: str = "auto", threads: int | None = None
+) -> AspectClassifier:
+    """Take a classifier or its folder. The options are those of `load`, and change no original."""
+    if isinstance(model, str | os.PathLike):
+        return load(model, precision=precision, threads=threads)
+    if not hasattr(model, "decide"):
+        raise SettingsError(
+            f"A model must be an AspectClassifier or its folder. Received: {model!r:.80}"
+        )
+    _check_scoring(precision, threads)
+    if precision == "auto" and threads is None:
+        return model
+    view = copy.copy(model)
+    view._state = model._runner.with_options(precision, threads)
+    return view
+
+
+def _check_scoring(precision: str, threads: int | None) -> None:
+    check_choice("precision", precision, PRECISIONS)
+    if threads is not None:
+        check_integer("threads", threads)
+
+
+def leave_out_seen(examples: Examples, *classifiers: AspectClassifier) -> Examples:
+    """Drop the texts that any of the classifiers trained or validated on, and say how many."""
+    seen = np.any([each.has_seen(examples.texts) for each in classifiers], axis=0)
+    if not seen.any():
+        return examples
+    who = "the model" if len(classifiers) == 1 else "one of the models"
+    if seen.all():
+        raise DataError(
+            f"Every text is one that {who} was trained or validated on, so the scores would "
+            "flatter it. Use fresh texts, or count these all the same with --include-seen."
+        )
+    logger.info(
+        "Left out %s that %s was trained or validated on. --include-seen counts them.",
+        counted(int(seen.sum()), "text"),
+        who,
+    )
+    return examples.select(~seen)
 
 
 def as_examples(data: Any, split: str, labels: Iterable[Verdicts] | None = None) -> Examples:

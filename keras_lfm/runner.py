@@ -1,5 +1,6 @@
 """A trained classifier's state, and the choice between the fast scorer and Keras to run it."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,13 @@ class Runner:
         self.notice_changes()
         left_out = {"_model": None, "_weights_when_lent": None} if self._saved else {}
         return {**vars(self), "_engine": None, **left_out}
+
+    def with_options(self, precision: str, threads: int | None) -> "Runner":
+        """Return a runner of the same network. One that is exact stays so."""
+        other = copy.copy(self)
+        other._precision = self._precision if precision == "auto" else precision
+        other._threads = threads or self._threads
+        return other
 
     def engine(self) -> Engine:
         self.notice_changes()

@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parents[1] / "keras_lfm"
 ORDER = [
     "__main__",
     "cli",
-    "search spark",  # public paths that only re-export
+    "spark",
     "workflows serving",
     "reports",
     "classifier",

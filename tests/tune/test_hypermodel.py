@@ -5,7 +5,7 @@ import pytest
 from keras_lfm import AspectHyperModel, Settings, SettingsError
 from keras_lfm.metrics import choose_threshold, decide, score
 from keras_lfm.models.inference import predict_ids
-from keras_lfm.search import SearchSpace
+from keras_lfm.workflows.tune.plan import SearchSpace
 from tests.tiny import TINY, tiny_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipping variable loading for optimizer")

@@ -8,10 +8,9 @@ import keras_tuner
 import pytest
 
 from keras_lfm import Examples, ModelError, Settings, SettingsError
-from keras_lfm.search import SearchPlan, SearchSpace
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.workflows.tune.journal import Run, open_journal
-from keras_lfm.workflows.tune.plan import METHODS
+from keras_lfm.workflows.tune.plan import METHODS, SearchPlan, SearchSpace
 from keras_lfm.workflows.tune.trials import TrialTrainer
 from keras_lfm.workflows.tune.tuner import search
 from tests.tiny import TINY, tiny_examples
