@@ -60,6 +60,10 @@ def table_from_frame(source: Any, split: str) -> Table:
         header = [str(name) for name in source.columns]
         columns = [_series_cells(source.iloc[:, i]) for i in range(len(header))]
         return _table("DataFrame", header, columns)
+    if hasattr(source, "get_columns"):  # Polars
+        return _table(
+            "DataFrame", source.columns, [each.to_list() for each in source.get_columns()]
+        )
     if hasattr(source, "column_names") and isinstance(source, Mapping):
         if split not in source:
             raise DataError(f"The dataset has no split {split!r}. It has: {listing(source)}.")
@@ -69,8 +73,8 @@ def table_from_frame(source: Any, split: str) -> Table:
         columns = [_class_names(cells[name], features.get(name)) for name in cells]
         return _table("dataset", list(cells), columns)
     raise DataError(
-        "The source must be a path, a dataset's name, a pandas DataFrame, a Hugging Face Dataset "
-        f"or a tf.data.Dataset. Received: {type(source).__name__}"
+        "The source must be a path, a dataset's name, a pandas or Polars DataFrame, a Hugging Face "
+        f"Dataset or a tf.data.Dataset. Received: {type(source).__name__}"
     )
 
 

@@ -24,8 +24,11 @@ class ReadOptions:
     methods are those of `files.options.ReadHints`.
     """
 
-    text_column: str | None = None
-    sheet: str | int | None = None
+    text_column: str | Sequence[str] | None = None
+    pros: str | Sequence[str] | None = None
+    cons: str | Sequence[str] | None = None
+    as_written: bool = False
+    sheet: str | int | Sequence[str | int] | None = None
     encoding: str | None = None
     labels: Mapping[Any, str] | str | None = None
     aspects: Sequence[str] | str | None = None
@@ -33,6 +36,7 @@ class ReadOptions:
     polarity_column: str | None = None
     opinions_column: str | None = None
     partly_labelled: Sequence[str] | str | None = None
+    rename: Mapping[str, str | None] | str | None = None
     header_rows: int | None = None
     skip_bad_rows: bool | None = None
 
@@ -41,15 +45,18 @@ class ReadOptions:
         advice = " To go on without such rows, add --skip-bad-rows."
         return advice if self.skip_bad_rows is False else ""
 
+    def text_columns(self) -> list[str]:
+        """Every column that is named as holding texts."""
+        return [*each_of(self.text_column), *each_of(self.pros), *each_of(self.cons)]
+
     def paths(self) -> list[str | None]:
         aspects = self.aspects.split(",") if isinstance(self.aspects, str) else self.aspects or ()
-        columns = [self.text_column, self.aspect_column, self.polarity_column, self.opinions_column]
-        return [*columns, *(str(aspect).strip() for aspect in aspects)]
+        columns = [self.aspect_column, self.polarity_column, self.opinions_column]
+        return [*self.text_columns(), *columns, *(str(aspect).strip() for aspect in aspects)]
 
     def names_texts(self, cell: str) -> bool:
-        wanted = "" if self.text_column is None else str(self.text_column)
-        is_wanted = bool(wanted) and not wanted.isdigit() and match_key(cell) == match_key(wanted)
-        return is_wanted or names.is_plain_text_name(cell)
+        wanted = {match_key(str(name)) for name in self.text_columns() if not str(name).isdigit()}
+        return match_key(cell) in wanted or names.is_plain_text_name(cell)
 
     def may_name_texts(self, cell: str) -> bool:
         return self.names_texts(cell) or names.is_text_name(cell)
@@ -63,3 +70,8 @@ class ReadOptions:
 
     def holds_labels(self, cells: Sequence[str]) -> bool:
         return any(cell == "+" or self.is_label(cell) or _OPINIONS.search(cell) for cell in cells)
+
+
+def each_of(option: Any) -> list[Any]:
+    """The values of an option that may be left out, given once or repeated."""
+    return [] if option is None else list(option) if isinstance(option, list | tuple) else [option]

@@ -3,24 +3,23 @@
 import contextlib
 import gc
 import os
-import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from keras_lfm.data import layouts, names
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.in_memory import table_from_frame
+from keras_lfm.data.layouts import NoLabelsError
 from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.sources import Location, names_texts, open_file, open_rows, read_sheets
 from keras_lfm.data.texts import BadCells, find_text_column, read_texts, tidy_texts
 from keras_lfm.errors import DataError
-from keras_lfm.files.formats import is_xml, read_tables
-from keras_lfm.files.source import STANDARD_INPUT, Source, open_source
+from keras_lfm.files.formats import is_xml
 from keras_lfm.files.table import Table, TableStream, holds_only_texts
-from keras_lfm.messages import listing, logger, quote
+from keras_lfm.messages import logger, quote
 
-Location = str | os.PathLike[str]
+__all__ = ["NoLabelsError", "read_examples", "read_labelled"]
 
 
 def read_examples(
@@ -95,18 +94,18 @@ def _collector_paused() -> Iterator[None]:
 def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Examples, dict[str, Any]]:
     """Read labelled texts, and give the facts about how they were found."""
     if any(kind.__module__.startswith("tensorflow.python.data") for kind in type(source).__mro__):
-        from keras_lfm.data.tfds import examples_from_dataset
+        from keras_lfm.data.tf_data import examples_from_dataset
 
         return examples_from_dataset(source), {"container": "tf.data.Dataset"}
     if isinstance(source, str | os.PathLike):
-        with _open(source, split) as opened:
+        with open_file(source, split) as opened:
             if is_xml(opened):
                 from keras_lfm.data.semeval import read_semeval
 
                 facts = {"container": "XML", "layout": "SemEval"}
                 return read_semeval(opened.whole(), opened.name), facts
-            sheets = read_tables(opened, options, whole=True)
-            table = _choose(sheets, opened.name, lambda rows: _has_labels(rows, options)).whole()
+            sheets = read_sheets(opened, options, lambda s: _has_labels(s, options), whole=True)
+            table = sheets[0].whole()
     else:
         table = table_from_frame(source, split).with_paths(*options.paths())
     examples, facts = layouts.read_table(table, options)
@@ -116,8 +115,8 @@ def read_labelled(source: Any, split: str, options: ReadOptions) -> tuple[Exampl
 @_collector_paused()
 def read_unlabelled(source: Location, split: str, options: ReadOptions) -> tuple[Table, list[str]]:
     """Read every row as it is, and each row's text, which is empty where the row has none."""
-    with _open(source, split) as opened:
-        table = _unlabelled_rows(opened, options, whole=True).whole()
+    with open_rows(source, split, options, whole=True) as rows:
+        table = rows.whole()
     return table, _find_texts(TableStream.of(table), options).texts(table)
 
 
@@ -147,10 +146,8 @@ def open_texts(source: Location, split: str, options: ReadOptions) -> Iterator[T
 
     It is first checked to its end, so a fault in its last row costs no work on the others.
     """
-    with _open(source, split) as opened:
-        with _collector_paused():
-            stream = _find_texts(_unlabelled_rows(opened, options, whole=False), options)
-        yield stream
+    with open_rows(source, split, options) as rows:
+        yield _find_texts(rows, options)
 
 
 def stream_texts(source: Location, options: ReadOptions) -> Iterator[list[str]]:
@@ -159,36 +156,6 @@ def stream_texts(source: Location, options: ReadOptions) -> Iterator[list[str]]:
         for batch in stream.rows:
             if texts := list(filter(None, stream.texts(batch))):
                 yield texts
-
-
-def _open(source: Location, split: str) -> contextlib.AbstractContextManager[Source]:
-    """Open a file or a dataset. A file wins over a dataset of the same name."""
-    from keras_lfm.data import catalogue
-
-    name = os.fspath(source)
-    try:
-        if source == STANDARD_INPUT or not stat.S_ISDIR(Path(name).expanduser().stat().st_mode):
-            return open_source(source)
-        problem = f"{name} is a folder. Name a file in it."
-    except FileNotFoundError:
-        datasets = ", ".join(catalogue.names())
-        problem = f"There is no file or dataset named {name!r}. The datasets are: {datasets}."
-    except (OSError, ValueError, RuntimeError):
-        return open_source(source)  # It says why the file cannot be reached.
-    if not catalogue.is_dataset_name(name):
-        raise DataError(problem)
-    return contextlib.nullcontext(Source.of_bytes(*catalogue.fetch(name, split)))
-
-
-def _unlabelled_rows(source: Source, options: ReadOptions, *, whole: bool) -> TableStream:
-    if is_xml(source):
-        from keras_lfm.data.semeval import read_semeval_texts
-
-        cells = read_semeval_texts(source.whole(), source.name)
-        numbers = range(1, len(cells) + 1)
-        return TableStream.of(Table(source.name, ["text"], [cells], numbers, "sentence"))
-    sheets = read_tables(source, options, whole=whole)
-    return _choose(sheets, source.name, lambda rows: _names_its_texts(rows.head, options))
 
 
 def _find_texts(rows: TableStream, options: ReadOptions) -> TextStream:
@@ -211,34 +178,8 @@ def _find_texts(rows: TableStream, options: ReadOptions) -> TextStream:
     return TextStream(rows, column)
 
 
-def _choose(
-    sheets: list[TableStream], name: str, is_suitable: Callable[[TableStream], bool]
-) -> TableStream:
-    """Take the only table, or the only suitable sheet of a workbook, and give its warnings."""
-    if len(sheets) > 1:
-        suitable = list(filter(is_suitable, sheets))
-        if len(suitable) != 1:
-            titles = listing(rows.head.detected["sheet"] for rows in suitable or sheets)
-            raise DataError(f"{name} has several sheets. Choose with --sheet, one of: {titles}.")
-        sheets = suitable
-        logger.info("Reading %s.", sheets[0].head.name)
-    for warning in sheets[0].head.warnings:
-        logger.warning("%s", warning)
-    return sheets[0]
-
-
 def _has_labels(rows: TableStream, options: ReadOptions) -> bool:
     try:
         return layouts.find_layout(rows.whole(), options) is not None
     except DataError:
-        return _names_its_texts(rows.head, options)
-
-
-def _names_its_texts(table: Table, options: ReadOptions) -> bool:
-    if options.text_column is None:
-        return any(map(names.is_text_name, table.header))
-    try:
-        table.find(options.text_column)
-    except DataError:
-        return False
-    return True
+        return names_texts(rows.head, options)

@@ -219,7 +219,7 @@ def test_unusable_datasets_are_refused(dataset, change, message):
 
 
 def test_an_endless_stream_of_new_records_is_refused(dataset, monkeypatch):
-    monkeypatch.setattr("keras_lfm.data.tfds.MAX_RECORDS", 2000)
+    monkeypatch.setattr("keras_lfm.data.tf_data.MAX_RECORDS", 2000)
     endless = dataset.repeat().enumerate().map(lambda i, record: record | {"id": i})
     with pytest.raises(DataError, match="over 2,000 records"):
         examples_from_dataset(endless.filter(lambda record: True))

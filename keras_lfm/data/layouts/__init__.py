@@ -12,10 +12,14 @@ from keras_lfm.data.layouts import gaps, label_studio, listed, two_columns, wide
 from keras_lfm.data.layouts.columns import Column
 from keras_lfm.data.layouts.sheet import Layout, Sheet
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.texts import find_text_column, missing_answers, record_rows
+from keras_lfm.data.texts import find_text_column, record_rows
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, listing, logger
+
+
+class NoLabelsError(DataError):
+    """A table has no labels at all."""
 
 
 def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, Any]]:
@@ -42,8 +46,6 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     for column in partial:
         examples.labels[gaps.outer_blanks(table, column), _aspect_of(column, layout)] = UNKNOWN
     gaps.warn_of_gaps(sheet, layout, partial)
-    if warning := missing_answers(table, sheet.texts):
-        logger.warning("%s", warning)
 
     if "" in examples.texts:
         examples = examples.select([bool(text) for text in examples.texts])
@@ -116,11 +118,11 @@ def _aspect_of(column: int, layout: Layout) -> int:
 
 def _no_labels(table: Table) -> DataError:
     if predicted := [name for name in table.header if name.startswith(names.PREDICTION_PREFIX)]:
-        return DataError(
+        return NoLabelsError(
             f"{table.name} has predictions ({listing(predicted, 5)}) but no labels. Once you have "
             f"checked them, remove {names.PREDICTION_PREFIX!r} from the names of those columns."
         )
-    return DataError(
+    return NoLabelsError(
         f"Found no labels in {table.name}, whose columns are: {listing(table.titles())}. "
         "Add a column per aspect that says positive, negative or neutral. If the labels are "
         "there in other words, explain them, as in --labels=good=positive,bad=negative, or name "
