@@ -149,14 +149,17 @@ def find_header(read: ReadRows, source: Source, hints: ReadHints) -> Header:
 
 
 def _batch(head: Table, rows: Sequence[Row], numbers: Sequence[int]) -> Table:
-    width, faults = len(head.header), {}
+    width, faults, cut = len(head.header), {}, {}
     if BadRow in map(type, rows):
         faults = {i: row.reason for i, row in enumerate(rows) if isinstance(row, BadRow)}
     if min(map(len, rows)) < width:
+        if "delimiter" in head.detected:
+            named = max((i for i, name in enumerate(head.header, 1) if name.strip()), default=0)
+            cut = {i: len(row) for i, row in enumerate(rows) if len(row) < named}
         rows = [[*row, *[None] * (width - len(row))] for row in rows]
     cells = list(itertools.chain.from_iterable(rows))
     columns = [cells[i::width] for i in range(width)]
-    return replace(head, columns=columns, row_numbers=numbers, faults=faults)
+    return replace(head, columns=columns, row_numbers=numbers, faults=faults, cut=cut)
 
 
 def _survey_header(

@@ -5,11 +5,34 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """What a user can say about a file, where the file itself leaves it open.
+
+    Attributes:
+        sheet: A workbook's sheet, by name or by position counted from 1. Several make one table.
+        encoding: The encoding of a text file.
+        header_rows: The number of rows above the data, 0 if there is no header.
+        skip_bad_rows: Whether a row that cannot be read is passed on with its fault, instead of
+            being an error. None where the user cannot ask for that.
+    """
+
+    sheet: str | int | Sequence[str | int] | None = None
+    encoding: str | None = None
+    header_rows: int | None = None
+    skip_bad_rows: bool | None = None
+
+    @property
+    def skip_advice(self) -> str:
+        advice = " To go on without such rows, add --skip-bad-rows."
+        return advice if self.skip_bad_rows is False else ""
+
+
 class ReadHints(Protocol):
     """The user's flags, and the words by which a header is told from a row of data."""
 
     @property
-    def sheet(self) -> str | int | None: ...
+    def sheet(self) -> Any: ...
     @property
     def encoding(self) -> str | None: ...
     @property

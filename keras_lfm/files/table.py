@@ -4,6 +4,7 @@ import datetime
 import functools
 import itertools
 import json
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -20,10 +21,18 @@ from keras_lfm.messages import listing, quote
 BATCH_ROWS = 16_384
 BATCH_CELLS = 500_000
 
+FORMULA = re.compile(r"\s*(=.|[-+@](?![\d.,]+([eE][-+]?\d+)?%?\s*$).*?\w)", re.DOTALL)
+"""What a spreadsheet may run. A sign before a number, or alone as a label, is harmless."""
+
+
+def unescape_formula(text: str) -> str:
+    """A text without the apostrophe that keeps it from being a formula in CSV and TSV."""
+    return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
+
 
 def match_key(name: str) -> str:
-    """What two texts or names share if they differ only in case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """What two texts or names share if they differ only in case, spacing or how they were saved."""
+    return " ".join(unicodedata.normalize("NFC", unescape_formula(name)).casefold().split())
 
 
 def cell_text(cell: Any) -> str:
@@ -55,6 +64,10 @@ class Table:
         row_word: What `row_numbers` count: rows, lines or records.
         detected: Facts about the format, for `keras-lfm inspect` and for writing it alike.
         warnings: What to tell the user if this table is the one that gets read.
+        notices: What to tell the user if this table is the one that gets read.
+        doubt: The question to ask if nobody knows a name in the header, since the file itself does
+            not show that it is one.
+        cut: For each row that ends before the header does, by its index, how many cells it has.
         arrow: The same rows with their exact types, if the source was Parquet.
         records: The same rows, each with only its own keys, if the source had JSON objects.
         faults: Why each row that could not be read is bad, by its index.
@@ -72,6 +85,9 @@ class Table:
     records: Sequence[dict[str, Any]] | None = None
     faults: Mapping[int, str] = field(default_factory=dict)
     own_width: int | None = None
+    notices: Sequence[str] = ()
+    doubt: str | None = None
+    cut: Mapping[int, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -117,7 +133,8 @@ class Table:
             row_numbers=[self.row_numbers[row] for row in rows],
             arrow=None,
             records=self.records and [self.records[row] for row in rows],
-            faults=self._faults_of(rows),
+            faults=_picked(self.faults, rows),
+            cut=_picked(self.cut, rows),
         )
 
     def slice(self, rows: slice) -> Self:
@@ -127,7 +144,8 @@ class Table:
             row_numbers=self.row_numbers[rows],
             arrow=None if self.arrow is None else self.arrow[rows],
             records=self.records and self.records[rows],
-            faults=self._faults_of(range(len(self))[rows]),
+            faults=_picked(self.faults, range(len(self))[rows]),
+            cut=_picked(self.cut, range(len(self))[rows]),
         )
 
     def with_columns(self, names: Sequence[str], columns: Sequence[Sequence[Any]]) -> Self:
@@ -169,10 +187,6 @@ class Table:
         for i, title in enumerate(self.titles()):
             positions[match_key(title)].append(i)
         return positions
-
-    def _faults_of(self, rows: Sequence[int]) -> dict[int, str]:
-        rows = rows if self.faults else ()
-        return {i: self.faults[row] for i, row in enumerate(rows) if row in self.faults}
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,15 +249,15 @@ class TableStream:
     def _joined(self, batches: Iterable[Table]) -> Table:
         columns: list[list[Any]] = [[] for _ in self.head.header]
         numbers: list[int] = []
-        faults = {}
+        faults, cut = {}, {}
         for batch in batches:
             for column, cells in zip(columns, batch.columns, strict=True):
                 column.extend(cells)
             faults.update({len(numbers) + row: fault for row, fault in batch.faults.items()})
+            cut.update({len(numbers) + row: cells for row, cells in batch.cut.items()})
             numbers.extend(batch.row_numbers)
-        return replace(
-            self.head, columns=columns, row_numbers=numbers, arrow=None, records=None, faults=faults
-        )
+        head = replace(self.head, arrow=None, records=None)
+        return replace(head, columns=columns, row_numbers=numbers, faults=faults, cut=cut)
 
 
 class Probabilities(Sequence[float | None]):
@@ -326,6 +340,10 @@ def field_names(table: Table) -> list[str]:
 def encode(text: str) -> bytes:
     """A text as UTF-8. Half a character, which only JSON can hold, goes out as JSON writes it."""
     return text.encode("utf-8", "backslashreplace")
+
+
+def _picked(by_row: Mapping[int, Any], rows: Sequence[int]) -> dict[int, Any]:
+    return {i: by_row[row] for i, row in enumerate(rows if by_row else ()) if row in by_row}
 
 
 def _follow(value: Any, steps: list[str]) -> Any:
