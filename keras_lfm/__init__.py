@@ -4,7 +4,6 @@ Importing this package does not import Keras: each name is loaded when it is fir
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 from keras_lfm.classes import CLASSES
@@ -16,6 +15,7 @@ from keras_lfm.errors import (
     ModelError,
     SettingsError,
 )
+from keras_lfm.registration import register_layers_with_keras
 from keras_lfm.version import __version__
 
 if TYPE_CHECKING:
@@ -120,6 +120,4 @@ def __dir__() -> list[str]:
     return list(__all__)
 
 
-# Where Keras is loaded anyway, register the layers, so that it can open our `.keras` files.
-if sys.modules.get("keras") is not None:
-    importlib.import_module("keras_lfm.layers")
+register_layers_with_keras()

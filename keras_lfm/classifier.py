@@ -40,7 +40,8 @@ ModelLike: TypeAlias = "AspectClassifier | str | os.PathLike[str]"
 class AspectClassifier:
     """Says, for each aspect, whether a text is positive, negative, neutral or silent about it.
 
-    It is also a scikit-learn estimator, though it does not need scikit-learn.
+    It is also a scikit-learn estimator, though it does not need scikit-learn. As in any of
+    those, the values of the settings are checked by `fit`.
 
     Args:
         settings: The network and its training; by default the best recipe that we know.
@@ -53,9 +54,7 @@ class AspectClassifier:
     """
 
     def __init__(self, settings: Settings | None = None, **changes: Any) -> None:
-        if not isinstance(settings, Settings | None):
-            raise SettingsError(f"settings must be a keras_lfm.Settings. Received: {settings!r}")
-        self.settings = Settings.from_mapping({**asdict(settings or Settings()), **changes})
+        self._base, self._changes = settings, changes
         self._state: Runner | None = None
 
     def fit(
@@ -82,23 +81,24 @@ class AspectClassifier:
                 which is monitored with `mode="max"`. With callbacks there is no `refit`.
             verbose: Show a progress bar on standard error.
         """
+        settings = Settings.from_mapping(self.get_params())
         if validation is not None:
             is_pair = isinstance(validation, list | tuple) and len(validation) == 2
             texts, verdicts = validation if is_pair else (validation, None)
             validation = as_examples(texts, "validation", verdicts)
-        examples, settings = as_examples(data, "train", labels), self.settings
+        examples = as_examples(data, "train", labels)
         if start_from is None:
             corpus = prepare_corpus(examples, validation, settings)
         else:
             parent = as_classifier(start_from)
-            settings = settings.for_network_of(parent._runner.metadata.settings)
+            settings = settings.for_network_of(parent.settings)
             predict = parent.predict_proba
             corpus = prepare_sequel(parent._trained, predict, examples, validation, settings)
 
         from keras_lfm.training.fit import fit_corpus
 
         trained = fit_corpus(corpus, settings, callbacks=callbacks or (), verbose=verbose)
-        self._state, self.settings = Runner(trained), settings
+        self._state = Runner(trained)
         return self
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, str]]:
@@ -164,9 +164,16 @@ class AspectClassifier:
         runner.metadata = replace(runner.metadata, complaint_thresholds=choice.thresholds)
         return choice
 
-    def evaluate(self, data: Any, labels: Iterable[Verdicts] | None = None) -> Scores:
-        """Score on labelled data, given as to `fit`. A dataset's name means its test split."""
+    def evaluate(
+        self, data: Any, labels: Iterable[Verdicts] | None = None, *, include_seen: bool = False
+    ) -> Scores:
+        """Score on labelled data, given as to `fit`. A dataset's name means its test split.
+
+        Texts that it `has_seen` would flatter it, and are left out unless `include_seen`.
+        """
         examples = align(as_examples(data, "test", labels), self.aspects)
+        if not include_seen:
+            examples = leave_out_seen(examples, self)
         predicted = self.decide(self.predict_proba(examples.texts))
         return score(examples.labels, predicted, examples.aspects)
 
@@ -186,21 +193,28 @@ class AspectClassifier:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings by name. They are the parameters that scikit-learn sees."""
-        return asdict(self.settings)
+        if not isinstance(self._base, Settings | None):
+            raise SettingsError(f"settings must be a keras_lfm.Settings. Received: {self._base!r}")
+        return asdict(self._base or Settings()) | self._changes
 
     def set_params(self, **changes: Any) -> Self:
         """Change settings for the next `fit`."""
-        self.settings = Settings.from_mapping(self.get_params() | changes)
+        usual = asdict(Settings())
+        # scikit-learn wants a wrong name refused here, and a wrong value only by `fit`.
+        Settings.from_mapping({name: usual.get(name) for name in changes})
+        self._changes = self._changes | changes
         return self
 
     def score(self, data: Any, labels: Any = None) -> float:
-        """Return the micro-F1 of `evaluate`, which scikit-learn's searches maximise."""
-        return self.evaluate(data, labels).micro_f1
+        """Return the micro-F1 on all of the texts, seen ones too, as scikit-learn expects."""
+        return self.evaluate(data, labels, include_seen=True).micro_f1
 
     def __repr__(self) -> str:
-        usual = asdict(Settings())
-        changes = (f"{k}={v!r}" for k, v in self.get_params().items() if v != usual[k])
-        return f"{type(self).__name__}({', '.join(changes)})"
+        usual, own = (
+            [f"{name}={value!r}" for name, value in each.items()]
+            for each in (asdict(Settings()), self.get_params())
+        )
+        return f"{type(self).__name__}({', '.join(each for each in own if each not in usual)})"
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
@@ -214,6 +228,13 @@ class AspectClassifier:
             target_tags=TargetTags(required=False, multi_output=True),
             input_tags=InputTags(one_d_array=True, two_d_array=False, string=True),
         )
+
+    @property
+    def settings(self) -> Settings:
+        """The settings that it was trained with, or before that, those that `fit` will use."""
+        if self._state is None:
+            return Settings.from_mapping(self.get_params())
+        return self._state.metadata.settings
 
     @property
     def aspects(self) -> tuple[str, ...]:

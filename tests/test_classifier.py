@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 from keras_lfm import AspectClassifier, DataError, SettingsError
+from keras_lfm.classifier import as_classifier
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.tiny import TINY, tiny_texts_and_labels
 
@@ -119,6 +121,18 @@ def test_a_classifier_can_be_sent_to_another_process(classifier):
         ({"embeddings": None}, "auto, none"),
     ],
 )
-def test_a_wrong_setting_is_refused_at_once(settings, message):
+def test_a_wrong_setting_is_stored_as_given_and_refused_before_reading(settings, message):
+    classifier = clone(AspectClassifier(**settings))
+    assert all(classifier.get_params()[name] is value for name, value in settings.items())
     with pytest.raises(SettingsError, match=message):
-        AspectClassifier(**settings)
+        classifier.fit("missing.csv")
+
+
+def test_a_function_takes_a_classifier_or_its_folder(saved_classifier):
+    loaded = as_classifier(saved_classifier)
+    assert as_classifier(loaded) is loaded
+    exact = as_classifier(loaded, precision="exact")
+    assert (exact._runner._precision, loaded._runner._precision) == ("exact", "auto")
+    assert exact.predict(["the pizza was burnt"]) == [{"food": "negative"}]
+    with pytest.raises(SettingsError, match="AspectClassifier or its folder"):
+        as_classifier(loaded.tokenizer)

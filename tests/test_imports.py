@@ -26,7 +26,7 @@ ORDER = [
     "files",
     "checks extras",
     "limits",
-    "classes errors messages options version",
+    "classes errors messages options registration version",
 ]
 LEVEL = {part: level for level, line in enumerate(ORDER) for part in line.split()}
 FRAMEWORKS = {"keras", "keras_tuner", "tensorflow", "jax", "torch"}

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 
 from keras_lfm.cli import flags
+from keras_lfm.cli.evaluate import add_include_seen
 from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
 from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, listing, logger, quote
@@ -21,14 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a labelled file, or a dataset's name for its test split")
     add("--out", metavar="FILE", help="a .csv or .xlsx table of every verdict that changed")
     add("--json", action="store_true", help="print one JSON object instead of tables")
+    flags.add_overwrite(parser)
+    add_include_seen(parser)
     flags.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.out:
-        check_target(args.out, args.data, suffixes=[".csv", ".xlsx"])
+        check_target(args.out, args.data, suffixes=[".csv", ".xlsx"], overwrite=args.overwrite)
     examples = flags.read_data(args.data, "test", flags.read_options(args))
-    comparison = compare(args.old, args.new, examples)
+    comparison = compare(args.old, args.new, examples, include_seen=args.include_seen)
     if args.out:
         comparison.save_changes(args.out)
         logger.info("Wrote %s.", args.out)

@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
         validation=validation,
         plan=plan,
         out=args.out,
+        overwrite=args.overwrite,
         cache=args.cache,
         **changes,
     )

@@ -1,7 +1,6 @@
 """Train a classifier on labelled texts and save it."""
 
 import argparse
-from pathlib import Path
 
 import keras_lfm
 from keras_lfm.cli import flags
@@ -12,7 +11,7 @@ from keras_lfm.data.label_sheet import read_label_sheet
 from keras_lfm.errors import Error
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import check_model_folder
+from keras_lfm.workflows.arguments import check_out
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     classifier = keras_lfm.AspectClassifier(Settings.from_mapping(flags.read_settings(args)))
-    folder = Path(args.out).expanduser()
-    check_model_folder(folder)
+    check_out(args.out, overwrite=args.overwrite)
     examples, validation = prepare_training(args)
-    classifier.fit(examples, validation=validation, start_from=args.start_from).save(folder)
-    logger.info("Saved the classifier as %s", folder)
+    classifier.fit(examples, validation=validation, start_from=args.start_from)
+    classifier.save(check_out(args.out, overwrite=args.overwrite))
+    logger.info("Saved the classifier as %s", args.out)
     scores, labelled_by = classifier.validation_scores, (validation or examples).labelled_by
     print_scores(scores, "Validation", as_json=args.json, labelled_by=labelled_by)
 
@@ -38,6 +37,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="+", metavar="DATA", help="labelled files or dataset names")
     add("--out", default="model", metavar="MODEL", help="the folder to save it as (default: model)")
+    flags.add_overwrite(parser)
     add("--validation", metavar="DATA", help="validate on this, not on a part of the training data")
     add("--json", action="store_true", help="print the validation scores as JSON")
     add("--data-parallel", action="store_true", help="share each batch among all of JAX's devices")

@@ -49,7 +49,15 @@ def run(args: argparse.Namespace) -> None:
     space = SearchSpace(**flags.read_fields(args, SearchSpace))
     plan = SearchPlan(**flags.read_fields(args, SearchPlan))
     examples, validation = prepare_training(args)
-    tuned = tune(examples, args.out, validation=validation, space=space, plan=plan, settings=base)
+    tuned = tune(
+        examples,
+        args.out,
+        validation=validation,
+        space=space,
+        plan=plan,
+        settings=base,
+        overwrite=args.overwrite,
+    )
     if tuned is None:
         return
     if not args.json:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from keras_lfm.classes import NIL, UNKNOWN
-from keras_lfm.data.examples import Examples, all_aspects, match_key
+from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import match_key
 from keras_lfm.messages import listing, logger
 
 _FEW_PAIRS = 30

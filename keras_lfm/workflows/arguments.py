@@ -1,14 +1,29 @@
 """The arguments that the workflows which train have in common."""
 
+import os
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from keras_lfm.classifier import as_examples
 from keras_lfm.errors import SettingsError
+from keras_lfm.files.writing import refuse_existing
 from keras_lfm.settings import Settings
+from keras_lfm.storage.folder import check_model_folder
 from keras_lfm.training.corpus import Corpus, prepare_corpus
 
 Options = TypeVar("Options")
+
+
+def check_out(out: str | os.PathLike[str], *, overwrite: bool) -> Path:
+    """Return the folder to save a classifier as, unless it cannot be written or one would be lost.
+
+    Call it before the work, and again before saving, since another run may have saved meanwhile.
+    """
+    folder = Path(out).expanduser()
+    check_model_folder(folder)
+    refuse_existing(folder, overwrite=overwrite)
+    return folder
 
 
 def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:

@@ -10,13 +10,19 @@ from typing import Any
 import numpy as np
 
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
-from keras_lfm.classifier import AspectClassifier, as_examples, load
+from keras_lfm.classifier import (
+    AspectClassifier,
+    ModelLike,
+    as_classifier,
+    as_examples,
+    leave_out_seen,
+)
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
-from keras_lfm.data.examples import match_key
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import match_key
 from keras_lfm.files.writing import check_target
-from keras_lfm.messages import counted, listing
+from keras_lfm.messages import listing
 from keras_lfm.metrics import Estimate, bootstrap_difference
 from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1
 from keras_lfm.reports.assessment import break_down
@@ -118,11 +124,7 @@ class Comparison:
         write_rows("the changes", header, list(map(astuple, self.changes)), target)
 
 
-def compare(
-    old: AspectClassifier | str | os.PathLike[str],
-    new: AspectClassifier | str | os.PathLike[str],
-    data: Any,
-) -> Comparison:
+def compare(old: ModelLike, new: ModelLike, data: Any, *, include_seen: bool = False) -> Comparison:
     """Score two classifiers on the labelled texts that neither has seen, and say which is better.
 
     Args:
@@ -130,12 +132,11 @@ def compare(
         new: The one that may replace it, or its folder.
         data: `Examples`, or anything that `read_examples` reads. A dataset's name means its test
             split.
+        include_seen: Count the texts that a model trained or validated on too.
     """
     examples = as_examples(data, "test")
     labelled_by = examples.labelled_by
-    before, after = (
-        load(each) if isinstance(each, str | os.PathLike) else each for each in (old, new)
-    )
+    before, after = as_classifier(old), as_classifier(new)
     added = _only_in(after.aspects, before.aspects)
     dropped = _only_in(before.aspects, after.aspects)
     shared = [name for name in after.aspects if name not in added]
@@ -145,18 +146,12 @@ def compare(
             f"{listing(before.aspects)}, the new one {listing(after.aspects)}, and the labels "
             f"{listing(examples.aspects)}. Use the same aspect names."
         )
-    seen = before.has_seen(examples.texts) | after.has_seen(examples.texts)
-    if seen.all():
-        raise DataError(
-            "Every text was trained or validated on by one of the models, which would flatter it. "
-            "Compare them on fresh texts."
-        )
+    places = examples.places or [f"text {i + 1}" for i in range(len(examples))]
+    counting = replace(examples, places=places).with_aspects(shared)
+    if not include_seen:
+        counting = leave_out_seen(counting, before, after)
 
     warnings = [agreement_warning(labelled_by)] if labelled_by else []
-    if seen.any():
-        warnings.append(
-            f"Left out {counted(int(seen.sum()), 'text')} that a model trained or validated on."
-        )
     if strangers := _only_in(examples.aspects, shared):
         warnings.append(f"Left out the aspects that a model lacks: {listing(strangers)}.")
     models = {"old": before, "new": after}
@@ -167,21 +162,19 @@ def compare(
         for name in forgetful
     ]
 
-    places = examples.places or [f"text {i + 1}" for i in range(len(examples))]
-    unseen = replace(examples, places=places).with_aspects(shared).select(~seen)
-    labels = unseen.labels, _verdicts(before, unseen), _verdicts(after, unseen)
+    labels = counting.labels, _verdicts(before, counting), _verdicts(after, counting)
     difference = partial(_difference, is_fair=not forgetful)
     overall, aspects, polarities = break_down(difference, shared, *labels)
     return Comparison(
         verdict=_advise(overall, aspects, polarities["negative"], dropped),
-        texts=len(unseen),
-        seen_texts=int(seen.sum()),
+        texts=len(counting),
+        seen_texts=len(examples) - len(counting),
         overall=overall,
         aspects=aspects,
         polarities=polarities,
         added=added,
         dropped=dropped,
-        changes=_changes(unseen, *labels[1:]),
+        changes=_changes(counting, *labels[1:]),
         warnings=warnings,
         labelled_by=labelled_by,
     )

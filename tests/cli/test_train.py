@@ -1,6 +1,7 @@
 """`train` and `evaluate`, and what all commands share."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -38,11 +39,48 @@ def test_evaluate_prints_json_or_a_table(saved_classifier, capsys):
     assert main(["evaluate", str(saved_classifier), "sample", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["texts"] == 120
+    assert printed.pop("seen_texts") == 0
     assert printed == asdict(keras_lfm.load(saved_classifier).evaluate("sample"))
 
     assert main(["evaluate", str(saved_classifier), "sheet.csv"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["[bold]service", "1", "0.0", "0.0", "0.0"] in rows
+
+
+def test_evaluate_leaves_out_the_texts_that_the_model_has_seen(saved_classifier, capsys):
+    seen = "text,food\nThe  soup was TASTY.,positive\n"
+    Path("seen.csv").write_text(seen)
+    Path("mixed.csv").write_text(seen + "the soup was burnt today,positive\n")
+
+    def evaluate(*arguments):
+        assert main(["evaluate", str(saved_classifier), *arguments, "--json"]) == 0
+        out, err = capsys.readouterr()
+        return [json.loads(out)[name] for name in ("texts", "seen_texts", "micro_f1")], err
+
+    figures, said = evaluate("mixed.csv")
+    assert figures == [1, 1, 0]
+    assert "Left out 1 text " in said
+    assert evaluate("mixed.csv", "--include-seen")[0] == [2, 0, 0.5]
+    assert main(["evaluate", str(saved_classifier), "seen.csv"]) == 2
+    assert "--include-seen" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["train", "tune", "distill"])
+def test_a_model_is_not_replaced_unasked(command, saved_classifier, monkeypatch, capsys):
+    shutil.copytree(saved_classifier, "model")
+    monkeypatch.setattr("keras_lfm.training.corpus.split_examples", pytest.fail)
+    assert main([command, "sample"]) == 2
+    assert "--overwrite" in capsys.readouterr().err
+
+
+def test_nor_is_one_that_appears_during_training(classifier, saved_classifier, monkeypatch):
+    def fit(*arguments, **options):
+        shutil.copytree(saved_classifier, "model", dirs_exist_ok=True)
+        return classifier._trained
+
+    monkeypatch.setattr("keras_lfm.training.fit.fit_corpus", fit)
+    assert main(["train", "sheet.csv", "--embeddings=none"]) == 2
+    assert main(["train", "sheet.csv", "--embeddings=none", "--overwrite"]) == 0
 
 
 @pytest.mark.parametrize(
@@ -97,7 +135,7 @@ def test_an_interrupted_training_leaves_the_existing_model(classifier, tmp_path,
     classifier.save("model")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     monkeypatch.setattr("keras_lfm.training.fit.ReportProgress.on_epoch_end", interrupt)
-    assert main(["train", "sample", "--settings", "tiny.json"]) == 130
+    assert main(["train", "sample", "--settings", "tiny.json", "--overwrite"]) == 130
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 

@@ -62,7 +62,9 @@ def test_the_command_saves_a_student_that_has_learned_and_needs_no_teacher(
     assert scores["teacher"] > 0.6
     assert scores["student"] > 0.9 > scores["plain"]
 
-    assert main(command) == 0
+    assert main(command) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert main([*command, "--overwrite"]) == 0
     again = capsys.readouterr()
     assert "Epoch" not in again.err
     assert all(f"{name} " in again.out for name in scores)

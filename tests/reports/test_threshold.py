@@ -21,5 +21,6 @@ def test_a_requested_precision_is_saved_and_applied(classifier, saved_classifier
         for name in ("precision", "recall"):
             assert scores[name] == pytest.approx(choice[name + ending])
     assert choice["precision_before"] < 0.8 <= choice["precision"]
-    assert "Ask for less" in refusal(*command, "--complaint-precision=0.999")
+    assert "--overwrite" in refusal(*command, "--complaint-precision=0.8")
+    assert "Ask for less" in refusal(*command, "--complaint-precision=0.999", "--overwrite")
     assert "below 1" in refusal(*command, "--complaint-precision=80")

@@ -52,6 +52,11 @@ def test_tune_ends_with_the_classifier_that_train_makes_of_its_settings(capsys):
     tuned, again = (keras_lfm.load(name).predict_proba(["tasty"]) for name in ("model", "again"))
     assert_array_equal(tuned, again)
 
+    # A classifier that has been changed since is not the search's to replace.
+    Path("model/metadata.json").write_text(Path("model/metadata.json").read_text() + "\n")
+    assert main(tune("--num-kernels 4 --num-chunks 5-6 --seeds 1")) == 2
+    assert "--overwrite" in capsys.readouterr().err
+
 
 def test_json_says_that_a_language_model_wrote_the_labels(capsys):
     rows = "".join(f"tasty {n},positive,gemma\n" for n in range(9))

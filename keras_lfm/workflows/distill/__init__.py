@@ -14,22 +14,22 @@ import numpy as np
 
 from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import AspectClassifier, as_examples, load
-from keras_lfm.data.examples import match_key
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import stream_texts
 from keras_lfm.errors import SettingsError
 from keras_lfm.extras import require
+from keras_lfm.files.table import match_key
 from keras_lfm.messages import listing, logger
 from keras_lfm.metrics import Scores
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import check_model_folder, save_folder
+from keras_lfm.storage.folder import save_folder
 from keras_lfm.text.inputs import as_texts, check_column
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.targets import Targets, as_targets
 from keras_lfm.version import __version__
-from keras_lfm.workflows.arguments import read_corpus, take_options
+from keras_lfm.workflows.arguments import check_out, read_corpus, take_options
 from keras_lfm.workflows.distill import lessons
 from keras_lfm.workflows.distill.cache import holding, stage_name
 from keras_lfm.workflows.distill.plan import STUDENT_DEFAULTS, Distillation, Predictor
@@ -65,6 +65,7 @@ def distill(
     plan: Distillation | None = None,
     settings: Settings | None = None,
     out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
     cache: str | os.PathLike[str] | None = None,
     verbose: bool = True,
     **changes: Any,
@@ -81,6 +82,7 @@ def distill(
         settings: The network and its training. Where a value is `train`'s default, the student
             may have a default of its own.
         out: The folder to save the student as, if any.
+        overwrite: Replace a classifier that is saved there already.
         cache: The folder for finished stages; by default `out`, or "model", with ".distill"
             added. The same call goes on where it was stopped.
         verbose: Show progress on standard error.
@@ -94,7 +96,7 @@ def distill(
     target = Path(out or "model").expanduser()
     cache = Path(cache or f"{target.resolve()}.distill").expanduser()
     if out is not None:
-        check_model_folder(target)
+        check_out(target, overwrite=overwrite)
         if cache.resolve().is_relative_to(target.resolve()):
             raise SettingsError("The cache must lie outside the model's folder, which is replaced.")
     corpus = read_corpus(data, validation, settings)
@@ -123,7 +125,7 @@ def distill(
             "texts that are more like the labelled ones, or another teacher, or use `train`."
         )
     if out is not None:
-        student.save(target)
+        student.save(check_out(target, overwrite=overwrite))
         logger.info("Saved the student as %s. It does not need %s.", target, cache)
     return Distilled(
         student, teacher_scores, student.validation_scores, plain.validation_scores, stages.seconds

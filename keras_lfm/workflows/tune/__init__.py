@@ -9,8 +9,9 @@ from keras_lfm.classifier import AspectClassifier, load
 from keras_lfm.extras import require
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import check_model_folder, save_folder
-from keras_lfm.workflows.arguments import read_corpus, take_options
+from keras_lfm.storage.folder import save_folder
+from keras_lfm.workflows.arguments import check_out, read_corpus, take_options
+from keras_lfm.workflows.tune.journal import is_result, note_result
 from keras_lfm.workflows.tune.plan import SearchPlan, SearchSpace, is_worker
 
 
@@ -38,6 +39,7 @@ def tune(
     space: SearchSpace | None = None,
     plan: SearchPlan | None = None,
     settings: Settings | None = None,
+    overwrite: bool = False,
     verbose: bool = True,
     **changes: Any,
 ) -> Tuned | None:
@@ -54,6 +56,7 @@ def tune(
         space: The values to try.
         plan: The method and the budget.
         settings: The settings that are not searched.
+        overwrite: Replace a classifier in `out`. The one that this search saved needs none.
         verbose: Show the progress of the last training on standard error.
         **changes: Any field of `space`, `plan` or `settings`, such as `trials=10` or `seed=1`.
     """
@@ -62,8 +65,9 @@ def tune(
     base = AspectClassifier(settings, **changes).settings
     space.chunks_by_kernels(base)
     folder = Path(out).expanduser()
+    runs = Path(f"{folder.resolve()}.search")
     if not is_worker():
-        check_model_folder(folder)
+        check_out(folder, overwrite=overwrite or is_result(folder, runs))
         if plan.method == "bayesian":
             require("sklearn", extra="bayesian")
     corpus = read_corpus(data, validation, base)
@@ -76,8 +80,10 @@ def tune(
     if is_worker():
         work(trainer, plan)
         return None
-    results = search(trainer, plan, Path(f"{folder.resolve()}.search"))
-    save_folder(fit_corpus(corpus, results.best, verbose=verbose), folder)
+    results = search(trainer, plan, runs)
+    trained = fit_corpus(corpus, results.best, verbose=verbose)
+    save_folder(trained, check_out(folder, overwrite=overwrite or is_result(folder, runs)))
+    note_result(folder, runs)
     results.write(folder)
     logger.info("Saved the classifier, its trials and its settings in %s", folder)
     scores = {own: [run.score for run in runs] for own, runs in results.finalists.items()}

@@ -1,9 +1,9 @@
-"""The record of finished runs: the only state that a search keeps."""
+"""The record of finished runs and of their result: the only state that a search keeps."""
 
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,11 +11,13 @@ from keras_lfm.errors import ModelError, SettingsError
 from keras_lfm.files.atomic import take_lock, writing_file
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
+from keras_lfm.storage.metadata import FILE_NAME
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.version import __version__
 from keras_lfm.workflows.tune.plan import SearchSpace
 
 _START_AFRESH = "Save the model elsewhere, or delete that folder to start afresh."
+_RESULT_FILE = "result.sha256"
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Journal:
                 bool(row["is_trial"]),
             )
         except (KeyError, TypeError, ValueError):
-            logger.warning("A line of %s is torn, so that run counts as not done.", self._path)
+            logger.info("A line of %s is torn, so that run is done again.", self._path)
         else:
             self.runs[run.settings] = run
 
@@ -137,3 +139,21 @@ def open_journal(folder: Path, identity: Mapping[str, str]) -> Iterator[Journal]
                 f"Cannot keep the search in {folder}: {error}. Save the model elsewhere."
             ) from error
         yield journal
+
+
+def note_result(model: Path, folder: Path) -> None:
+    """Record that the search in `folder` saved `model`, which it may replace when it goes on."""
+    with suppress(OSError):  # Without the record, going on merely asks for --overwrite.
+        (folder / _RESULT_FILE).write_bytes(_digest(model))
+
+
+def is_result(model: Path, folder: Path) -> bool:
+    """Say whether `model` is just as the search in `folder` saved it."""
+    with suppress(OSError):
+        return (folder / _RESULT_FILE).read_bytes() == _digest(model)
+    return False
+
+
+def _digest(model: Path) -> bytes:
+    """Hash a classifier's metadata, which holds the checksums of its other files."""
+    return hashlib.sha256((model / FILE_NAME).read_bytes()).hexdigest().encode()
