@@ -8,18 +8,18 @@ import datetime
 import random
 from pathlib import Path
 
-import openpyxl
+import xlsxwriter
 
 import keras_lfm
 
 
 def write_sheet(examples: keras_lfm.Examples, path: Path) -> None:
-    workbook = openpyxl.Workbook()
-    workbook.active.append(["comment", *examples.aspects])
-    for text, labels in zip(examples.texts, examples.labels, strict=True):
-        cells = [keras_lfm.CLASSES[label] if label else None for label in labels]
-        workbook.active.append([text, *cells])
-    workbook.save(path)
+    with xlsxwriter.Workbook(path) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row(0, 0, ["comment", *examples.aspects])
+        for row, (text, labels) in enumerate(zip(examples.texts, examples.labels, strict=True), 1):
+            sheet.write_string(row, 0, text)
+            sheet.write_row(row, 1, [keras_lfm.CLASSES[own] if own else None for own in labels])
 
 
 def main() -> None:

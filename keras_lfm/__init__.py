@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from keras_lfm.layers import AspectF1
     from keras_lfm.metrics import Scores
     from keras_lfm.models import build_model, chunk_weights_model
+    from keras_lfm.reports.summary import Summary, summarize
     from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
     from keras_lfm.settings import ModelSettings, Settings
     from keras_lfm.workflows.aspect_file import DraftAspect
@@ -67,6 +68,7 @@ __all__ = [
     "SearchSpace",
     "Settings",
     "SettingsError",
+    "Summary",
     "Tuned",
     "__version__",
     "build_model",
@@ -81,6 +83,7 @@ __all__ = [
     "predict_frame",
     "read_examples",
     "suggest_file",
+    "summarize",
     "tune",
 ]
 
@@ -90,6 +93,7 @@ _NAMES_IN = {
     "layers": ["AspectF1"],
     "metrics": ["Scores"],
     "models": ["build_model", "chunk_weights_model"],
+    "reports.summary": ["Summary", "summarize"],
     "scoring.explanations": ["Evidence", "Explanation", "Phrase"],
     "settings": ["ModelSettings", "Settings"],
     "workflows.aspect_file": ["DraftAspect"],
