@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_lfm.checks import check_integer
 from keras_lfm.layers.common import Shape, Tensor, known_sizes, shifted
-from keras_lfm.text.segments import LONGEST_SEGMENT, Role
+from keras_lfm.text.segments import LONGEST_SEGMENT, MOST_FOREIGNNESS, Role
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")
@@ -21,14 +21,17 @@ class Segments(keras.Layer):
     - but never right after another such place;
     - and after every 64 tokens without any of these.
 
-    Its one weight holds each token's role. Set it from `keras_lfm.text.token_roles`.
+    Its weight `roles` holds each token's role. Set it from `keras_lfm.text.token_roles`. With
+    `clauses=False` there, only the first rule's end marks and line breaks, and the last rule, cut.
 
     Args:
         vocabulary_size: One more than the largest id.
+        languages: Add a second weight, `foreignness`, with a score for each token. A text or a
+            segment whose scores add up to more than 40 is in another language, and is not read.
 
     Shapes:
         Ids of (batch, length) to integers of the same shape, which count up from 1 through the
-        whole batch. They are 0 at padding, and throughout a text that has nothing to read.
+        whole batch. They are 0 at padding, and throughout what is not read.
 
     Example:
         >>> import numpy as np
@@ -38,19 +41,14 @@ class Segments(keras.Layer):
         [[1, 1, 2, 2, 0], [3, 3, 4, 4, 4]]
     """
 
-    def __init__(self, vocabulary_size: int, **kwargs: Any) -> None:
+    def __init__(self, vocabulary_size: int, *, languages: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_integer("vocabulary_size", vocabulary_size)
         self.vocabulary_size = int(vocabulary_size)
         # XLA needs fixed shapes, and only on JAX is the number of rows padded to one.
         self.supports_jit = keras.config.backend() == "jax"
-        self.roles = self.add_weight(
-            name="roles",
-            shape=(self.vocabulary_size,),
-            initializer=keras.initializers.Constant(int(Role.WORD)),
-            dtype="int",
-            trainable=False,
-        )
+        self.roles = self._add_table("roles", Role.WORD)
+        self.foreignness = self._add_table("foreignness", 0) if languages else None
 
     def build(self, input_shape: Shape) -> None:
         known_sizes(self, input_shape, ("batch", "length"))
@@ -58,7 +56,7 @@ class Segments(keras.Layer):
     def call(self, inputs: Tensor) -> Tensor:
         # One more position gives even a batch of length 0 a first one.
         ids = ops.pad(ops.cast(inputs, "int32"), [[0, 0], [0, 1]])
-        roles = ops.cast(ops.take(self.roles, ids, axis=0), "int32") * ops.minimum(ids, 1)
+        roles = _look_up(self.roles, ids)
         position = ops.cumsum(ops.ones_like(roles), axis=1)
         is_first = _is(position, 1)
         is_readable = ops.cast(roles >= int(Role.PIECE), "int32")
@@ -68,13 +66,35 @@ class Segments(keras.Layer):
         starts = _is(ops.mod(position - _latest(position, starts), LONGEST_SEGMENT), 0)
 
         is_read = (roles > int(Role.BREAK)) & (ops.max(is_readable, axis=1, keepdims=True) > 0)
+        if self.foreignness is not None:
+            in_segment = _sums(_look_up(self.foreignness, ids), starts)
+            is_read &= (in_segment <= MOST_FOREIGNNESS) & ~self.is_foreign(ids)[:, None]
         return ops.where(is_read, _count_through_batch(starts), 0)[:, :-1]
+
+    def is_foreign(self, ids: Tensor) -> Tensor:
+        """Tell, for each text, whether it is in another language. It needs `languages`."""
+        return ops.sum(_look_up(self.foreignness, ids), axis=1) > MOST_FOREIGNNESS
 
     def compute_output_spec(self, inputs: Tensor) -> keras.KerasTensor:
         return keras.KerasTensor(inputs.shape, dtype="int32")
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "vocabulary_size": self.vocabulary_size}
+        own = {"vocabulary_size": self.vocabulary_size, "languages": self.foreignness is not None}
+        return {**super().get_config(), **own}
+
+    def _add_table(self, name: str, start: int) -> keras.Variable:
+        return self.add_weight(
+            name=name,
+            shape=(self.vocabulary_size,),
+            initializer=keras.initializers.Constant(int(start)),
+            dtype="int",
+            trainable=False,
+        )
+
+
+def _look_up(table: Tensor, ids: Tensor) -> Tensor:
+    """Each id's entry, and 0 for padding."""
+    return ops.cast(ops.take(table, ids, axis=0), "int32") * ops.minimum(ids, 1)
 
 
 def _wanted_starts(roles: Tensor, is_first: Tensor) -> Tensor:
@@ -110,8 +130,13 @@ def _count_through_batch(marks: Tensor) -> Tensor:
 
 def _latest(values: Tensor, marks: Tensor) -> Tensor:
     """At each position, the value at the last mark so far. Each text must start with a mark."""
+    return _sums(ops.where(marks, values, 0), marks)
+
+
+def _sums(values: Tensor, marks: Tensor) -> Tensor:
+    """At each position, the sum of the values from the last mark so far up to the next."""
     runs = _count_through_batch(marks)
-    marked = ops.reshape(ops.where(marks, values, 0), (-1,))
     batch, length = ops.shape(values)
-    by_run = ops.segment_sum(marked, ops.reshape(runs, (-1,)), batch * length + 1)
+    flat_values, flat_runs = ops.reshape(values, (-1,)), ops.reshape(runs, (-1,))
+    by_run = ops.segment_sum(flat_values, flat_runs, batch * length + 1)
     return ops.take(by_run, runs, axis=0)

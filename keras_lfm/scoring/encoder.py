@@ -12,16 +12,16 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.engine import Offsets, join_ids
 from keras_lfm.scoring.kernels.wordpiece import DROPPED, PUNCTUATION, SPACE, WordPiece
-from keras_lfm.text.tokenizer import PADDING, UNKNOWN_TOKEN, Ids, Tokenizer, WordSplitter
+from keras_lfm.text.padding import Ids, Offsets, join_ids
+from keras_lfm.text.tokenizer import PADDING, UNKNOWN_TOKEN, Tokenizer, WordSplitter
 
-Encode = Callable[[Sequence[str]], tuple[Ids, Offsets]]
+Encoder = Callable[[Sequence[str]], tuple[Ids, Offsets]]
 
 _NEEDS_CONTEXT = "\0"  # No character becomes this, since the normalizer drops it.
 
 
-def make_encoder(tokenizer: Tokenizer) -> Encode:
+def make_encoder(tokenizer: Tokenizer) -> Encoder:
     """The kernel for any tokenizer that this package makes, and the library for any other."""
     document = json.loads(tokenizer.to_json())
     ids = document["model"].pop("vocab", None)

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from keras_lfm.classes import CLASSES, NEGATIVE, POSITIVE
 from keras_lfm.metrics import decide
-from keras_lfm.scoring.engine import Engine, Floats, join_ids
+from keras_lfm.scoring.engine import Engine, Floats
 from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
 from keras_lfm.storage.metadata import Metadata
+from keras_lfm.text.padding import join_ids
 from keras_lfm.text.tokenizer import Tokenizer, Words
 
 MAX_PHRASES = 3

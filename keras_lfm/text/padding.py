@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ids = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+"""(texts + 1,): where each text starts in one long array, and where the last one ends."""
 
 MAX_BATCH_TOKENS = 16_384
 """Long texts get fewer neighbours, so that one of them does not multiply a batch's memory."""
@@ -54,3 +56,9 @@ def pad(sequences: Sequence[Ids], rows: int, length: int) -> Ids:
     for row, ids in enumerate(sequences):
         batch[row, : len(ids)] = ids
     return batch
+
+
+def join_ids(sequences: Sequence[Ids]) -> tuple[Ids, Offsets]:
+    """Put the texts' ids end to end."""
+    offsets = np.cumsum([0, *map(len, sequences)], dtype=np.int64)
+    return np.concatenate([np.zeros(0, np.int32), *sequences], dtype=np.int32), offsets

@@ -15,6 +15,9 @@ from keras_lfm.text.tokenizer import CONTINUATION, LINE_BREAK, UNKNOWN_TOKEN, To
 LONGEST_SEGMENT = 64
 """In tokens. In a longer run without punctuation, attention would be spread too thin."""
 
+MOST_FOREIGNNESS = 40
+"""A text or a segment whose tokens' foreignness adds up to more is in another language."""
+
 ESSENTIAL_MARKS = (LINE_BREAK, *".,!;")
 """Training adds these to a vocabulary without them, which could not otherwise be cut."""
 

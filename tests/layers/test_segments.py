@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 import keras_lfm
 from keras_lfm.layers import SegmentMerge, Segments
-from keras_lfm.scoring.engine import join_ids
 from keras_lfm.scoring.kernels.segments import Segmenter
 from keras_lfm.text import load_vocabulary, token_roles
-from keras_lfm.text.segments import Role, split_segments
+from keras_lfm.text.padding import join_ids
+from keras_lfm.text.segments import Role, split_segments, split_sentences
 from tests.maths import run
 
 pytestmark = pytest.mark.backend
@@ -38,15 +38,15 @@ CUTS = [
 TOKENIZER = load_vocabulary("none", ["".join(parts) for parts in CUTS] * 2).tokenizer
 
 
-def numbers(roles, ids):
-    layer = Segments(len(roles))
-    layer.set_weights([roles])
+def numbers(ids, *tables):
+    layer = Segments(len(tables[0]), languages=len(tables) > 1)
+    layer.set_weights(tables)
     return run(layer, ids)
 
 
 def test_segments_start_where_a_reader_would_say():
     ids = TOKENIZER(["".join(parts) for parts in CUTS])
-    for parts, row, own in zip(CUTS, ids, numbers(token_roles(TOKENIZER), ids), strict=True):
+    for parts, row, own in zip(CUTS, ids, numbers(ids, token_roles(TOKENIZER)), strict=True):
         line_break = TOKENIZER.encode(["\n"])[0][0]
         expected = [each[each != line_break].tolist() for each in TOKENIZER.encode(parts)]
         assert [row[own == number].tolist() for number in np.unique(own[own > 0])] == expected
@@ -56,13 +56,28 @@ def test_the_kernel_cuts_any_run_of_roles_as_the_layer_does():
     roles, rng = np.arange(len(Role), dtype=np.int32), np.random.default_rng(0)
     odds = rng.dirichlet([0.3] * len(roles), 300)
     ids = np.array([rng.choice(roles, 140, p=own) for own in odds])
-    cut = Segmenter(roles, whole_texts=False).cut(*join_ids(list(ids)))
+    foreignness = rng.integers(-6, 7, len(roles), np.int32) * (roles != Role.BREAK)
+    cut = Segmenter(roles, foreignness, whole_texts=False).cut(*join_ids(list(ids)))
+    assert 30 < cut.is_foreign.sum() < 270
     ours = np.repeat(np.arange(1, len(cut.offsets)) * cut.is_read, np.diff(cut.offsets))
     ranks = [
         np.unique(each, return_inverse=True)[1].ravel().tolist()
-        for each in (ours * (cut.ids > 0), numbers(roles, ids))
+        for each in (ours * (cut.ids > 0), numbers(ids, roles, foreignness))
     ]
     assert ranks[0] == ranks[1]
+
+
+def test_without_clauses_only_sentences_are_cut():
+    ids = TOKENIZER(["Despite the slow staff, the soup was great, but the room slow. Nice room"])
+    segmenter = Segmenter(token_roles(TOKENIZER, clauses=False), whole_texts=False)
+    assert segmenter.cut(*join_ids(list(ids))).offsets.tolist() == [0, 15, 17]
+
+
+def test_a_text_or_a_sentence_in_another_language_is_not_read():
+    roles = np.array([Role.PADDING, Role.WORD, Role.WORD, Role.END], np.int32)
+    ids = np.array([[1, 2, 2, 3, 0, 0], [1, 3, 2, 2, 3, 0], [2, 3, 2, 0, 0, 0]])
+    is_read = numbers(ids, roles, np.array([99, -30, 30, 0], np.int32)) > 0
+    assert is_read.tolist() == [[1, 1, 1, 1, 0, 0], [1, 1, 0, 0, 0, 0], [0] * 6]
 
 
 def merged(*segments):
@@ -106,3 +121,4 @@ def test_segments_need_a_tokenizer():
 def test_texts_can_be_cut_without_a_vocabulary():
     text = "Dr. Lee gave 4.5 stars, but I did not.\n\nThe soup? Awful! ..."
     assert split_segments(text) == ["Dr. Lee gave 4.5 stars,", "but I did not.", "The soup? Awful!"]
+    assert split_sentences(text) == ["Dr. Lee gave 4.5 stars, but I did not.", "The soup? Awful!"]

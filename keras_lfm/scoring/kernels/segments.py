@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.classes import NIL, POSITIVE
-from keras_lfm.scoring.engine import Floats, Offsets
 from keras_lfm.scoring.kernels.compiler import Kernel
-from keras_lfm.text.segments import LONGEST_SEGMENT, Role
-from keras_lfm.text.tokenizer import Ids
+from keras_lfm.text.padding import Ids, Offsets
+from keras_lfm.text.segments import LONGEST_SEGMENT, MOST_FOREIGNNESS, Role
 
 
 class Cut(NamedTuple):
@@ -22,15 +21,18 @@ class Cut(NamedTuple):
         ids: The ids, in which line breaks have become padding.
         offsets: (segments + 1,), where each segment starts in them.
         firsts: (texts + 1,), each text's first segment.
-        is_read: (segments,), false for one without tokens, or in a text with nothing to read.
+        is_read: (segments,), false for one without tokens, in another language, or in a text
+            with nothing to read.
+        is_foreign: (texts,), true for one in another language.
     """
 
     ids: Ids
     offsets: Offsets
     firsts: Offsets
     is_read: NDArray[np.bool_]
+    is_foreign: NDArray[np.bool_]
 
-    def merge(self, probabilities: Floats) -> Floats:
+    def merge(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
         """Combine the segments' probabilities into the texts'."""
         merged = np.zeros((len(self.firsts) - 1, *probabilities.shape[1:]), np.float32)
         _merge(probabilities, self.firsts, self.is_read, merged)
@@ -40,8 +42,17 @@ class Cut(NamedTuple):
 class Segmenter:
     """Cuts texts by their tokens' roles. With `whole_texts`, each text is one segment."""
 
-    def __init__(self, roles: NDArray[np.int32], *, whole_texts: bool) -> None:
-        self.whole_texts = whole_texts
+    def __init__(
+        self,
+        roles: NDArray[np.int32],
+        foreignness: NDArray[np.int32] | None = None,
+        *,
+        whole_texts: bool,
+    ) -> None:
+        self.whole_texts, self.knows_languages = whole_texts, foreignness is not None
+        self._foreignness = np.zeros(len(roles), np.int16)
+        if foreignness is not None:
+            self._foreignness[1:] = foreignness[1:]
         # Without the roles that cut, the kernel only finds out what there is to read.
         kept = roles.clip(Role.MARK, Role.PIECE) if whole_texts else roles
         self._roles = kept.astype(np.int8)
@@ -50,11 +61,13 @@ class Segmenter:
 
     def cut(self, ids: Ids, offsets: Offsets) -> Cut:
         room = len(ids) + len(offsets)
-        cut = Cut(
-            ids.copy(), np.empty(room, np.int64), np.empty_like(offsets), np.empty(room, bool)
-        )
-        count = _cut(self._roles, self._longest, offsets, *cut)
-        return Cut(cut.ids, cut.offsets[: count + 1], cut.firsts, cut.is_read[:count])
+        ids, starts, firsts = ids.copy(), np.empty(room, np.int64), np.empty_like(offsets)
+        is_read, is_foreign = np.empty(room, bool), np.zeros(len(offsets) - 1, bool)
+        count = _cut(self._roles, self._longest, offsets, ids, starts, firsts, is_read)
+        cut = Cut(ids, starts[: count + 1], firsts, is_read[:count], is_foreign)
+        if self.knows_languages:
+            _leave_out_other_languages(self._foreignness, *cut)
+        return cut
 
 
 @Kernel
@@ -114,8 +127,34 @@ def _cut(
 
 
 @Kernel
+def _leave_out_other_languages(
+    foreignness: NDArray[np.int16],
+    ids: Ids,
+    offsets: Offsets,
+    firsts: Offsets,
+    is_read: NDArray[np.bool_],
+    is_foreign: NDArray[np.bool_],
+) -> None:
+    for text in range(len(is_foreign)):
+        of_text = np.int64(0)
+        for segment in range(firsts[text], firsts[text + 1]):
+            of_segment = np.int64(0)
+            for at in range(offsets[segment], offsets[segment + 1]):
+                of_segment += foreignness[np.uint32(ids[np.uint64(at)])]
+            is_read[segment] &= of_segment <= MOST_FOREIGNNESS
+            of_text += of_segment
+        if of_text > MOST_FOREIGNNESS:
+            is_foreign[text] = True
+            for segment in range(firsts[text], firsts[text + 1]):
+                is_read[segment] = False
+
+
+@Kernel
 def _merge(
-    probabilities: Floats, firsts: Offsets, is_read: NDArray[np.bool_], merged: Floats
+    probabilities: NDArray[np.float32],
+    firsts: Offsets,
+    is_read: NDArray[np.bool_],
+    merged: NDArray[np.float32],
 ) -> None:
     for text in range(len(merged)):
         first, end = firsts[text], firsts[text + 1]

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.scoring.engine import Offsets
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
-from keras_lfm.text.tokenizer import CONTINUATION, Ids
+from keras_lfm.text.padding import Ids, Offsets
+from keras_lfm.text.tokenizer import CONTINUATION
 
 Bytes = NDArray[np.uint8]
 
