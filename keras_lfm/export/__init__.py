@@ -15,6 +15,7 @@ from keras_lfm.errors import ModelError
 from keras_lfm.export import convert
 from keras_lfm.extras import require
 from keras_lfm.files.atomic import check_writable, drafting, publish, writing_folder
+from keras_lfm.files.writing import refuse_existing
 from keras_lfm.storage.folder import Trained
 
 Write = Callable[[Path], None]
@@ -27,18 +28,19 @@ class Export:
     Attributes:
         module: The module with its `write(trained, folder)` and `verify(trained, folder)`.
         publish: Lets a function fill a folder at or in the user's path, and returns that folder.
+            Its third argument says whether an earlier export may be replaced.
         summary: What it takes and where it goes, for the command's help.
         packages: The optional packages that it needs, from the extra of the format's name.
     """
 
     module: str
-    publish: Callable[[Path, Write], Path]
+    publish: Callable[[Path, Write, bool], Path]
     summary: str
     packages: tuple[str, ...] = ()
 
 
-def publish_version(path: Path, write: Write) -> Path:
-    """Let `write` fill a folder, which becomes the highest numbered one in `path`."""
+def publish_version(path: Path, write: Write, overwrite: bool = False) -> Path:
+    """Let `write` fill the next numbered folder in `path`. No version is ever replaced."""
     if (path / "saved_model.pb").exists():
         raise ModelError(
             f"{path} is itself a SavedModel. Give the folder that holds the numbered versions, or "
@@ -54,12 +56,14 @@ def publish_version(path: Path, write: Write) -> Path:
                 return version
 
 
-def publish_folder(path: Path, write: Write) -> Path:
-    """Let `write` fill a folder, which becomes `path`, unless that holds anything."""
+def publish_folder(path: Path, write: Write, overwrite: bool = False) -> Path:
+    """Let `write` fill a folder, which becomes `path`. Only an earlier export can be replaced."""
     check_writable(path, folder=True)
+    if is_export := any(path.glob("model.onnx")):
+        refuse_existing(path, overwrite=overwrite)
     with suppress(FileExistsError):
-        if not path.exists() or not any(path.iterdir()):
-            with writing_folder(path, overwrite=False) as draft:
+        if is_export or not path.exists() or not any(path.iterdir()):
+            with writing_folder(path, overwrite=is_export) as draft:
                 write(draft)
             return path
     raise ModelError(
@@ -82,7 +86,9 @@ EXPORTS = {
 }
 
 
-def export_classifier(trained: Trained, path: Path, format: str) -> Path:
+def export_classifier(
+    trained: Trained, path: Path, format: str, *, overwrite: bool = False
+) -> Path:
     """Export from any backend, and return the folder, which appears only when whole and checked."""
     check_choice("format", format, EXPORTS)
     chosen = EXPORTS[format]
@@ -101,7 +107,7 @@ def export_classifier(trained: Trained, path: Path, format: str) -> Path:
                 copy(entry, folder / entry.name)
 
     try:
-        return chosen.publish(path.expanduser(), write)
+        return chosen.publish(path.expanduser(), write, overwrite)
     except OSError as error:
         raise ModelError(
             f"Cannot export to {path}: {error}. Choose another folder, which you may write in and "

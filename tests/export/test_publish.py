@@ -6,7 +6,7 @@ from threading import Barrier
 import pytest
 
 import keras_lfm.export
-from keras_lfm import ModelError
+from keras_lfm import ModelError, SettingsError
 from keras_lfm.export import EXPORTS, convert, export_classifier, publish_folder, publish_version
 
 
@@ -118,3 +118,15 @@ def test_files_that_arrive_during_the_work_are_kept(tmp_path):
         publish_folder(tmp_path / "out", write_slowly)
     assert names(tmp_path) == ["out"]
     assert names(tmp_path / "out") == ["mine"]
+
+
+def test_an_earlier_export_is_replaced_only_on_request(tmp_path):
+    def writing(content):
+        return lambda folder: (folder / "model.onnx").write_text(content)
+
+    out = publish_folder(tmp_path / "out", writing("old"))
+    with pytest.raises(SettingsError, match="--overwrite"):
+        publish_folder(out, pytest.fail)
+    assert (publish_folder(out, writing("new"), overwrite=True) / "model.onnx").read_text() == "new"
+    with pytest.raises(ModelError, match="left alone"):
+        publish_folder(tmp_path, pytest.fail, overwrite=True)
