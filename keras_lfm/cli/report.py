@@ -5,9 +5,9 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-import keras_lfm
 from keras_lfm.checks import check_integer
 from keras_lfm.cli import flags
+from keras_lfm.cli.evaluate import add_include_seen
 from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
 from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, logger
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=DISAGREEMENTS,
         help="how many of each kind to list (default: %(default)s)",
     )
+    add_include_seen(parser)
     add("--json", action="store_true", help="print one JSON object instead of a table")
     flags.add_reading(parser)
 
@@ -34,7 +35,9 @@ def run(args: argparse.Namespace) -> None:
     check_integer("--disagreements", args.disagreements, minimum=0)
     check_target(args.out, args.data, suffixes=[".html"])
     examples = flags.read_data(args.data, "test", flags.read_options(args))
-    assessment = assess(keras_lfm.load(args.model), examples, disagreements=args.disagreements)
+    assessment = assess(
+        args.model, examples, disagreements=args.disagreements, include_seen=args.include_seen
+    )
     # The page gets passed around, so it names no folders.
     assessment.save(args.out, model=Path(args.model).resolve().name, data=Path(args.data).name)
     if args.json:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from typing import Any
@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES, NIL, POSITIVE, UNKNOWN
-from keras_lfm.classifier import AspectClassifier
+from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE, UNKNOWN
+from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier, leave_out_seen
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.errors import DataError
@@ -22,11 +22,10 @@ from keras_lfm.metrics import (
     ReliabilityBin,
     bootstrap_scores,
     confusion_matrices,
-    proportion,
     reliability_curve,
 )
 from keras_lfm.metrics.intervals import Counts
-from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1, only_polarity
+from keras_lfm.metrics.scores import Labels, agreement_warning, only_polarity
 from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.training.split import align
 
@@ -48,7 +47,9 @@ class Grade(StrEnum):
 
 
 RULES = {
-    Grade.RELIABLE: f"the whole interval of F1 is at {_GOOD_F1:.0%} or above",
+    Grade.RELIABLE: (
+        f"the whole interval of F1 is at {_GOOD_F1:.0%} or above, and most complaints are found"
+    ),
     Grade.ROUGH: f"the whole interval of F1 is at {_USABLE_F1:.0%} or above",
     Grade.UNCLEAR: f"the interval of F1 reaches either side of {_USABLE_F1:.0%}",
     Grade.UNRELIABLE: f"the whole interval of F1 is below {_USABLE_F1:.0%}",
@@ -65,7 +66,7 @@ class Quality:
 
     Attributes:
         support: The number of true pairs. Without any, there are no scores.
-        weak_polarities: Those that the classifier misses more often than not.
+        weak_polarities: Those of which the classifier misses half or more.
         confusion: Counts by label, then by verdict, both in the order of `CLASSES`.
     """
 
@@ -79,8 +80,13 @@ class Quality:
 
     @property
     def caveat(self) -> str:
-        weak = " and ".join(self.weak_polarities)
-        return weak and f"misses most {weak} opinions"
+        """Say what a good F1 can hide, such as "misses 12 of 20 negative opinions"."""
+        rows = {name: self.confusion[CLASSES.index(name)] for name in self.weak_polarities}
+        missed = " and ".join(
+            f"{sum(row) - row[CLASSES.index(name)]:,} of {sum(row):,} {name}"
+            for name, row in rows.items()
+        )
+        return missed and f"misses {missed} opinions"
 
 
 @dataclass(frozen=True)
@@ -110,8 +116,9 @@ class Assessment:
     """A classifier's quality on labelled texts, as `keras-lfm report` shows it.
 
     Attributes:
-        texts: The number of texts.
-        seen_texts: How many of them the classifier is known to have trained or validated on.
+        texts: The number of texts that were scored.
+        seen_texts: How many of the data's texts the classifier trained or validated on.
+        include_seen: Whether those were scored too.
         overall: All aspects together; its F1 is the micro-F1.
         aspects: Each aspect's own quality, the best supported first.
         calibration: How often the probabilities of polarities come true.
@@ -123,13 +130,14 @@ class Assessment:
 
     texts: int
     seen_texts: int
+    include_seen: bool
     overall: Quality
     aspects: dict[str, Quality]
     calibration: list[ReliabilityBin]
     disagreements: list[Disagreement]
     warnings: list[str]
-    polarities: dict[str, Quality] = field(default_factory=dict)
-    labelled_by: tuple[str, ...] = ()
+    polarities: dict[str, Quality]
+    labelled_by: tuple[str, ...]
 
     def save(self, path: str | os.PathLike[str], *, model: str = "", data: str = "") -> None:
         """Write an HTML page that needs no other file. `model` and `data` are names to show."""
@@ -140,11 +148,21 @@ class Assessment:
 
 
 def assess(
-    classifier: AspectClassifier, examples: Examples, *, disagreements: int = DISAGREEMENTS
+    model: ModelLike,
+    examples: Examples,
+    *,
+    disagreements: int = DISAGREEMENTS,
+    include_seen: bool = False,
 ) -> Assessment:
-    """Score as `evaluate` does, with intervals, and list up to `disagreements` of each kind."""
+    """Score as `evaluate` does, with intervals, and list up to `disagreements` of each kind.
+
+    Texts that the model trained or validated on are left out, unless `include_seen`.
+    """
     check_integer("disagreements", disagreements, minimum=0)
-    labelled_by = examples.labelled_by
+    classifier, labelled_by = as_classifier(model), examples.labelled_by
+    seen = classifier.has_seen(examples.texts)
+    if not include_seen:
+        examples = leave_out_seen(examples, classifier)
     examples = align(examples, classifier.aspects)
     gold, known_aspects = examples.labels, len(classifier.aspects)
     if (gold[:, :known_aspects] == UNKNOWN).all():
@@ -154,20 +172,12 @@ def assess(
     predicted = np.pad(verdicts, [(0, 0), (0, gold.shape[1] - known_aspects)])
 
     warnings = [agreement_warning(labelled_by)] if labelled_by else []
-    seen = classifier.has_seen(examples.texts)
-    seen_share: float | None = float(seen.mean())
+    seen_share: float | None = float(seen.mean()) if include_seen else 0
     if not classifier.knows_what_it_saw:
         seen_share = None
         warnings.append(
             "The model was trained further in Keras, so this report cannot know what it has seen. "
             "If it saw these texts, the scores flatter it. `train --from` keeps a record."
-        )
-    if seen.any():
-        rest = f"On the others, micro-F1 is {micro_f1(gold[~seen], predicted[~seen]):.1%}."
-        warnings.append(
-            f"The model was trained or validated on {seen.sum():,} of these {len(seen):,} texts, "
-            "and its scores on those flatter it. "
-            + ("To judge it, use texts that it has not seen." if seen.all() else rest)
         )
     quality = partial(_quality, seen_share=seen_share)
     overall, aspects, polarities = break_down(quality, examples.aspects, gold, predicted)
@@ -176,6 +186,7 @@ def assess(
     return Assessment(
         texts=len(examples),
         seen_texts=int(seen.sum()),
+        include_seen=include_seen,
         overall=overall,
         aspects=aspects,
         calibration=reliability_curve(gold[:, :known_aspects], probabilities),
@@ -199,7 +210,9 @@ def break_down(
     return measure(*labels), dict(ranked), by_polarity
 
 
-def grade(support: int, f1: Estimate | None, seen_share: float | None) -> Grade:
+def grade(
+    support: int, f1: Estimate | None, seen_share: float | None, *, misses_complaints: bool
+) -> Grade:
     """Grade an F1 by its whole interval, so that a lucky score does not pass for a good one.
 
     `seen_share` is the share of the texts that the model has seen, or None if that is unknown.
@@ -210,7 +223,7 @@ def grade(support: int, f1: Estimate | None, seen_share: float | None) -> Grade:
         return Grade.PERHAPS_SEEN
     if seen_share > 0.1:
         return Grade.SEEN
-    if f1.low >= _GOOD_F1:
+    if f1.low >= _GOOD_F1 and not misses_complaints:
         return Grade.RELIABLE
     if f1.low >= _USABLE_F1:
         return Grade.ROUGH
@@ -223,17 +236,17 @@ def _quality(gold: Labels, predicted: Labels, seen_share: float | None) -> Quali
     precision, recall, f1 = (
         Estimate.of(each) if support else None for each in bootstrap_scores(gold, predicted)
     )
-    verdict = grade(support, f1, seen_share)
-    return Quality(
-        support, precision, recall, f1, verdict, _weak_polarities(confusion), confusion.tolist()
-    )
+    weak = _weak_polarities(confusion)
+    verdict = grade(support, f1, seen_share, misses_complaints=CLASSES[NEGATIVE] in weak)
+    return Quality(support, precision, recall, f1, verdict, weak, confusion.tolist())
 
 
 def _weak_polarities(confusion: Counts) -> list[str]:
-    """Name the polarities that are missed more often than not, which a good F1 can hide."""
+    """Name the polarities of which half or more are missed, which a good F1 can hide."""
     labelled = confusion.sum(1)
-    best_recall = proportion(confusion.diagonal(), labelled)[:, 2]
-    is_weak = (labelled >= FEW_LABELS) & (best_recall < 0.5)
+    # People act on complaints, so even a few missed ones are worth saying.
+    fewest = np.where(np.arange(len(CLASSES)) == NEGATIVE, 1, FEW_LABELS)
+    is_weak = (labelled >= fewest) & (2 * confusion.diagonal() <= labelled)
     return [CLASSES[label] for label in range(POSITIVE, len(CLASSES)) if is_weak[label]]
 
 

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-import keras_lfm
 from keras_lfm.cli.main import main
 from tests.reports.support import KeywordClassifier
 
@@ -16,7 +15,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def keywords(monkeypatch):
     """Stands in for any model that a command opens."""
     classifier = KeywordClassifier()
-    monkeypatch.setattr(keras_lfm, "load", lambda folder: classifier)
+    monkeypatch.setattr("keras_lfm.classifier.load", lambda folder, **options: classifier)
     return classifier
 
 

@@ -19,8 +19,8 @@ def test_a_real_model_scores_as_in_evaluate_and_finds_a_slip(saved_classifier, a
         [text, own.get("food"), own.get("service")] for text, own in zip(texts, labels, strict=True)
     ]
     write_csv("data.csv", [HEADER, *rows, ["the soup was delicious today", "negative", ""]])
-    report = answer("report", saved_classifier, "data.csv")
-    scores = answer("evaluate", saved_classifier, "data.csv")
+    report = answer("report", saved_classifier, "data.csv", "--include-seen")
+    scores = answer("evaluate", saved_classifier, "data.csv", "--include-seen")
 
     assert report["overall"]["f1"]["value"] == pytest.approx(scores["micro_f1"])
     for aspect, own in scores["aspects"].items():
@@ -32,10 +32,33 @@ def test_a_real_model_scores_as_in_evaluate_and_finds_a_slip(saved_classifier, a
         assert complaints == pytest.approx(scores["polarities"]["negative"][name])
     assert report["seen_texts"] == len(texts)
     assert report["overall"]["verdict"] == Grade.SEEN
-    assert report["warnings"][0] in Path("report.html").read_text("utf-8")
+    assert "which flatters its scores" in Path("report.html").read_text("utf-8")
     (slip,) = (each for each in report["disagreements"] if "today" in each["text"])
     assert slip["place"] == f"row {len(texts) + 2}"
     assert slip["phrases"]
+
+
+def test_texts_that_the_model_has_seen_are_left_out(keywords, answer, refusal):
+    seen = [["tasty, seen before", "positive", ""]] * 30
+    write_csv("data.csv", [HEADER, *seen, ["tasty", "positive", ""], ["cold", "negative", ""]])
+    report = answer("report", "model", "data.csv")
+    assert (report["texts"], report["seen_texts"]) == (2, 30)
+    assert report["overall"]["recall"]["value"] == 0.5
+    assert report["disagreements"][0]["place"] == "row 33"
+    assert "Another 30, on which the model" in Path("report.html").read_text("utf-8")
+    write_csv("data.csv", [HEADER, *seen])
+    assert "--include-seen" in refusal("report", "model", "data.csv")
+
+
+@pytest.mark.parametrize(("found", "verdict"), [(5, Grade.ROUGH), (6, Grade.RELIABLE)])
+def test_an_aspect_is_not_reliable_if_half_its_complaints_are_missed(
+    keywords, answer, found, verdict
+):
+    complaints = [["bland" if i < found else "cold", "negative", ""] for i in range(10)]
+    write_csv("data.csv", [HEADER, *[["tasty", "positive", ""]] * 200, *complaints])
+    food = answer("report", "model", "data.csv")["aspects"]["food"]
+    assert food["f1"]["low"] > 0.95
+    assert food["verdict"] == verdict
 
 
 def test_disagreements_are_the_surest_of_each_kind(keywords, answer):
@@ -64,14 +87,14 @@ def test_the_table_says_what_a_good_score_hides(keywords, capsys):
     write_csv("data.csv", [[*HEADER, "[red]price"], *rows, ["kind", "", "positive", ""]])
     assert main(["report", "model", "data.csv", "--disagreements=0"]) == 0
     lines = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line.strip()}
-    assert "reliable (misses most negative opinions)" in lines["food"]
+    assert "a rough guide (misses 25 of 25 negative opinions)" in lines["food"]
     assert "too few labels to judge" in lines["service"]
     assert "not in the model" in lines["[red]price"]
 
 
 def test_evaluate_shows_each_polarity_and_no_score_without_support(saved_classifier, capsys):
     write_csv("data.csv", [HEADER, ["the soup was bland!", "negative", "nil"]])
-    assert main(["evaluate", str(saved_classifier), "data.csv"]) == 0
+    assert main(["evaluate", str(saved_classifier), "data.csv", "--include-seen"]) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert "service 0 - - -" in printed
     assert "positive 0 - - - negative 1 100.0 100.0 100.0" in printed
@@ -117,8 +140,8 @@ def test_scores_against_a_model_s_labels_are_called_agreement(saved_classifier, 
     ],
 )
 def test_verdicts_go_by_the_interval(low, high, verdict):
-    assert grade(20, Estimate(high, low, high), seen_share=0.01) == verdict
-    assert grade(19, Estimate(high, low, high), seen_share=0) == Grade.TOO_FEW
+    assert grade(20, Estimate(high, low, high), 0.01, misses_complaints=False) == verdict
+    assert grade(19, Estimate(high, low, high), 0, misses_complaints=False) == Grade.TOO_FEW
 
 
 def test_a_long_text_is_cut_around_its_evidence():
