@@ -4,9 +4,10 @@ import contextlib
 import datetime
 import io
 import re
+import tempfile
+import traceback
 import warnings
-import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import IO, Any, BinaryIO
 
@@ -14,7 +15,15 @@ from keras_lfm.errors import DataError
 from keras_lfm.files import grid
 from keras_lfm.files.options import ReadHints, WriteOptions
 from keras_lfm.files.source import BLOCK_BYTES, Source
-from keras_lfm.files.table import Probabilities, Table, TableStream, cell_text, match_key, peek
+from keras_lfm.files.table import (
+    Probabilities,
+    Table,
+    TableStream,
+    cell_text,
+    encode,
+    match_key,
+    peek,
+)
 from keras_lfm.limits import check_cell_count, check_unpacked_size
 from keras_lfm.messages import Tally, listing, quote
 
@@ -27,6 +36,12 @@ _MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+[1-9]\d*:[A-Z]+[1-9]\d*)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b(?:[^>]*?\sr="([A-Z]+)(\d+)")?[^>]*+(?<!/)>(?!</)')
 # What XML cannot carry, and an underscore that would be mistaken for the start of an escape.
 _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 
 
 def read_xlsx(source: Source, hints: ReadHints) -> list[TableStream]:
@@ -60,25 +75,34 @@ def read_xlsx(source: Source, hints: ReadHints) -> list[TableStream]:
 
 
 def write_xlsx(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
-    import openpyxl
-    from openpyxl.writer.excel import ExcelWriter
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError, InvalidWorksheetName
 
     first, batches = peek(batches)
-    workbook = openpyxl.Workbook(write_only=True)
-    sheet = workbook.create_sheet(first.detected.get("sheet", "Sheet1"))
-    try:
-        sheet.append([xlsx_cell(sheet, name) for name in first.header])
-        for batch in batches:
-            for row in zip(*batch.columns, strict=True):
-                sheet.append([xlsx_cell(sheet, value) for value in row])
-        # `workbook.save` would leave the archive open if the disk fills up.
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-            ExcelWriter(workbook, archive).write_data()
-    except BaseException:
-        # Left open, either would complain with a traceback when it is collected.
-        with contextlib.suppress(Exception):
-            sheet.close()
-        raise
+    packed = io.BytesIO()  # If the disk fills up, XlsxWriter leaves its archive open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        workbook = xlsxwriter.Workbook(packed, settings)
+        try:
+            sheet = workbook.add_worksheet(first.detected.get("sheet"))
+        except InvalidWorksheetName:  # ODS allows more.
+            sheet = workbook.add_worksheet()
+        try:
+            if options.style:
+                options.style(workbook, sheet)
+            formats = {k: workbook.add_format({"num_format": v}) for k, v in _TIME_FORMATS.items()}
+            _write_row(sheet, 0, first.header, formats)
+            rows = (row for batch in batches for row in zip(*batch.columns, strict=True))
+            for number, row in enumerate(rows, 1):
+                _write_row(sheet, number, row, formats)
+            workbook.close()
+        except FileCreateError as error:
+            traceback.clear_frames(error.args[0].__traceback__)  # This closes the archive.
+            raise error.args[0] from None
+        finally:
+            with contextlib.suppress(OSError):
+                sheet.row_data_fh.close()
+    file.write(packed.getbuffer())
 
 
 def xlsx_cell(sheet: Any, value: Any) -> Any:
@@ -253,3 +277,24 @@ def _is_exact(value: Any) -> bool:
 
 def _escape(text: str) -> str:
     return _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def _write_row(sheet: Any, number: int, row: Sequence[Any], formats: dict[type, Any]) -> None:
+    """Write each value exactly, and none as a formula or a link."""
+    for column, value in enumerate(row):
+        kind = next((k for k in formats if isinstance(value, k)), None) if _is_time(value) else None
+        if kind:
+            sheet.write_datetime(number, column, value, formats[kind])
+        elif isinstance(value, int | float) and abs(value) < _LARGEST_EXACT:
+            sheet.write(number, column, value)
+        elif (text := encode(cell_text(value)).decode()).startswith("<r>"):
+            # XlsxWriter would take this for its own markup.
+            sheet.write_rich_string(number, column, text[0], text[1], text[2:])
+        elif text:
+            sheet.write_string(number, column, text)
+
+
+def _is_time(value: Any) -> bool:
+    """Whether a value is a date, a time or a duration that a sheet can hold."""
+    is_time = isinstance(value, datetime.date | datetime.time | datetime.timedelta)
+    return is_time and getattr(value, "year", 1900) >= 1900 and not getattr(value, "tzinfo", None)

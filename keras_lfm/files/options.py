@@ -1,6 +1,6 @@
 """What the readers and the writers are told by their callers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -66,10 +66,11 @@ class WriteOptions:
     """How to write a table, where its format leaves a choice.
 
     Attributes:
-        escape_formulas: Whether CSV and TSV cells that look like formulas get an apostrophe.
-            None if the user cannot ask for it.
+        escape_formulas: Whether CSV and TSV cells that a spreadsheet may run get an apostrophe.
         arrow_types: Each column's type in Parquet. Needed if there are several batches.
+        style: Is given XlsxWriter's workbook and sheet, before any row is written.
     """
 
-    escape_formulas: bool | None = None
+    escape_formulas: bool = True
     arrow_types: Sequence[Any] | None = None
+    style: Callable[[Any, Any], None] | None = None

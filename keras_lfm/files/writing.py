@@ -69,17 +69,23 @@ def check_fits(table: Table | TableStream, target: str) -> None:
         check(TableStream.of(table) if isinstance(table, Table) else table)
 
 
-def write_table(table: Table, target: str, *, overwrite: bool = True) -> None:
+def write_table(
+    table: Table, target: str, *, overwrite: bool = True, options: WriteOptions | None = None
+) -> None:
     """Write a table in the format that the extension of `target` names."""
-    with replacing(target, overwrite=overwrite) as file:
-        _WRITERS[format_of(target)]([table], file, WriteOptions())
+    write_batches([table], target, options or WriteOptions(), overwrite=overwrite)
 
 
 def write_batches(
-    batches: Iterable[Table], target: str, options: WriteOptions, draft: Path | None = None
+    batches: Iterable[Table],
+    target: str,
+    options: WriteOptions,
+    draft: Path | None = None,
+    *,
+    overwrite: bool = True,
 ) -> None:
     """Write one batch or more that have the same columns, first to `draft` if there is one."""
-    with replacing(target, draft=draft) as file:
+    with replacing(target, overwrite=overwrite, draft=draft) as file:
         _WRITERS[format_of(target)](batches, file, options)
 
 

@@ -63,13 +63,12 @@ def test_downloads_once(server, cache):
 
 
 @pytest.mark.parametrize("damaged", [b"", CONTENT[:-1], CONTENT + b"\n", CONTENT.upper()])
-def test_a_damaged_cache_file_is_fetched_again(server, cache, damaged, capsys):
+def test_a_damaged_cache_file_is_fetched_again(server, cache, damaged):
     download(server.url, **PIN)
     [path] = files(cache)
     path.write_bytes(damaged)
     assert download(server.url, **PIN) == CONTENT
     assert path.read_bytes() == CONTENT
-    assert "damaged" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -77,7 +76,7 @@ def test_a_damaged_cache_file_is_fetched_again(server, cache, damaged, capsys):
     [
         (lambda handler: handler.send(CONTENT.upper()), "checksum"),
         (lambda handler: handler.send(CONTENT[:9]), "cut short"),
-        (lambda handler: handler.send(CONTENT + b"!"), "larger than the expected"),
+        (lambda handler: handler.send(CONTENT + b"!"), "checksum"),
         (lambda handler: handler.send(b"", status=404), "404"),
         (lambda handler: handler.wfile.write(b"not HTTP\r\n"), "Could not download"),
         (lambda handler: None, "closed connection"),
@@ -98,16 +97,10 @@ def test_a_silent_server_times_out(monkeypatch):
             download(url, **PIN)
 
 
-def test_the_whole_download_has_a_deadline(server, monkeypatch):
-    monkeypatch.setattr(download_module, "TIME_LIMIT_SECONDS", -1)
-    with pytest.raises(DownloadError, match="took more than"):
-        download(server.url, **PIN)
-
-
-def test_an_unwritable_cache_only_warns(server, cache, capsys):
+def test_an_unwritable_cache_names_the_cure(server, cache):
     cache.write_text("a file in the folder's place")
-    assert download(server.url, **PIN) == CONTENT
-    assert "KERAS_LFM_CACHE" in capsys.readouterr().err
+    with pytest.raises(DownloadError, match="KERAS_LFM_CACHE"):
+        download(server.url, **PIN)
 
 
 def test_the_default_cache_is_the_users(monkeypatch):

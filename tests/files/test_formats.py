@@ -251,7 +251,7 @@ class TestWorkbooks:
         content = workbook(data=[["text", "food"], ["Good", "pos"], ["Hot", "=B2"]])
         with pytest.raises(DataError, match="row 3, column 'food': '=B2'"):
             read(content)
-        saved = edit_sheet(content, b'"B3"><f>B2</f><v />', b'"B3" t="str"><f>B2</f><v>pos</v>')
+        saved = edit_sheet(content, b'"B3"><f>B2</f>', b'"B3" t="str"><f>B2</f><v>pos</v>')
         assert read(saved)["Hot"] == {"food": "positive"}
 
     def test_entities_are_not_expanded(self, read):
