@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/python -m pip install
 
 # The TensorFlow run takes longest, so it is cut in two: these folders, and all the rest.
 FIRST_HALF := $(wildcard $(addprefix tests/,data export files serving workflows))
@@ -43,9 +44,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.plain: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e .
+	$(INSTALL) -e .
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[dev]"
+	$(INSTALL) -e ".[dev]"
 	touch $@

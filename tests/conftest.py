@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 import keras_lfm
 from tests.tiny import TINY, tiny_examples
 
+# The frameworks hold millions of objects, which Python would otherwise walk again and again.
+gc.set_threshold(100_000, 20, 20)
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Compiling takes far longer than running a tiny model.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
