@@ -20,6 +20,7 @@ from keras_lfm.metrics import ComplaintChoice, Scores, choose_complaint_threshol
 from keras_lfm.runner import PRECISIONS, Runner
 from keras_lfm.scoring.evidence import explain
 from keras_lfm.scoring.explanations import Explanation
+from keras_lfm.scoring.languages import in_other_language
 from keras_lfm.scoring.suggestions import suggest
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained, read_folder, save_folder
@@ -176,6 +177,11 @@ class AspectClassifier:
             examples = leave_out_seen(examples, self)
         predicted = self.decide(self.predict_proba(examples.texts))
         return score(examples.labels, predicted, examples.aspects)
+
+    def in_other_language(self, texts: Iterable[str]) -> NDArray[np.bool_]:
+        """For each text, whether it gets no verdict because the classifier reads only English."""
+        texts = as_texts(texts)
+        return in_other_language(self._runner.engine(), texts)
 
     def has_seen(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         """For each text, whether `fit` trained or validated on it, in any case or spacing."""

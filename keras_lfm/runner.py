@@ -105,6 +105,7 @@ class KerasEngine:
 
     def __init__(self, model: "keras.Model", tokenizer: Tokenizer) -> None:
         from keras_lfm.models.build import chunk_weights_model, pooled_features_model
+        from keras_lfm.scoring.encoder import make_encoder
         from keras_lfm.scoring.kernels.segments import Segmenter
 
         self._model, self._tokenizer = model, tokenizer
@@ -113,8 +114,9 @@ class KerasEngine:
             self._chunk_weights_model = chunk_weights_model(model)
         except SettingsError:
             self._chunk_weights_model = None
-        roles, whole_texts = model.get_layer("segments").roles, model.get_layer("merge").whole_texts
-        self.segmenter = Segmenter(roles.numpy(), whole_texts=whole_texts)
+        self.encode = make_encoder(tokenizer)
+        tables = model.get_layer("segments").get_weights()
+        self.segmenter = Segmenter(*tables, whole_texts=model.get_layer("merge").whole_texts)
 
     def score_texts(self, texts: Sequence[str]) -> Floats:
         return self.score_ids(self._tokenizer.encode(texts))

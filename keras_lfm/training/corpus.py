@@ -16,6 +16,7 @@ from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.text import Vocabulary, load_vocabulary
+from keras_lfm.text.languages import foreignness_for_training
 from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset
 from keras_lfm.text.segments import ESSENTIAL_MARKS
 from keras_lfm.text.sources import is_english
@@ -58,6 +59,14 @@ class Corpus:
     @cached_property
     def validation_ids(self) -> list[Ids]:
         return self.vocabulary.tokenizer.encode(self.validation.texts)
+
+    @cached_property
+    def foreignness(self) -> NDArray[np.int32] | None:
+        """The tokens' scores by which the network leaves other languages unread, if it should."""
+        if self.parent and self.parent.model.get_layer("segments").foreignness is None:
+            return None
+        sequences = [*self.train_ids, *self.validation_ids]
+        return foreignness_for_training(self.vocabulary.tokens, sequences)
 
     @cached_property
     def targets(self) -> Targets:
