@@ -191,11 +191,16 @@ class AspectClassifier:
         """Write one movable folder. It replaces only a folder that is itself a saved classifier."""
         save_folder(self._trained, Path(folder).expanduser())
 
-    def export(self, folder: str | os.PathLike[str], format: str = "savedmodel") -> Path:
-        """Write a verified "savedmodel" or "onnx" for use without this package. Returns where."""
+    def export(
+        self, folder: str | os.PathLike[str], format: str = "savedmodel", *, overwrite: bool = False
+    ) -> Path:
+        """Write a verified "savedmodel" or "onnx" for use without this package, and say where.
+
+        A SavedModel becomes a new version in `folder`. Replacing an ONNX export takes `overwrite`.
+        """
         from keras_lfm.export import export_classifier
 
-        return export_classifier(self._trained, Path(folder), format)
+        return export_classifier(self._trained, Path(folder), format, overwrite=overwrite)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings by name. They are the parameters that scikit-learn sees."""

@@ -4,6 +4,7 @@ import argparse
 import json
 
 import keras_lfm
+from keras_lfm.cli import flags
 from keras_lfm.export import EXPORTS
 from keras_lfm.messages import logger
 
@@ -14,11 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats = "; ".join(f"{name} {each.summary}" for name, each in EXPORTS.items())
     add("--format", choices=EXPORTS, default="savedmodel", help=f"{formats} (default: %(default)s)")
     add("--out", required=True, metavar="PATH", help="the folder to write")
+    flags.add_overwrite(parser)
     add("--json", action="store_true", help="print the folder written as JSON")
 
 
 def run(args: argparse.Namespace) -> None:
-    folder = keras_lfm.load(args.model).export(args.out, args.format)
+    folder = keras_lfm.load(args.model).export(args.out, args.format, overwrite=args.overwrite)
     logger.info("Exported to %s, and checked it against Keras.", folder)
     if args.json:
         print(json.dumps({"format": args.format, "path": str(folder)}))
