@@ -1,15 +1,15 @@
 """Labelled texts: what every reader returns and what training takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.errors import DataError
-from keras_lfm.files.table import match_key as match_key
+from keras_lfm.files.table import match_key
 
 Labels = NDArray[np.int8]
 Opinion = tuple[str, int]
@@ -18,7 +18,7 @@ Opinion = tuple[str, int]
 MAX_ASPECTS = 1_000
 
 LABELLED_BY_COLUMN = "labelled_by_model"
-"""The column that names the model which wrote a row's labels. It is empty where people did."""
+"""The column that names the language model which wrote a row's labels."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,33 +78,29 @@ class Examples:
         return f"Examples({len(self)} texts, aspects={self.aspects})"
 
     @classmethod
-    def from_opinions(cls, texts: Sequence[str], opinions: Sequence[Iterable[Opinion]]) -> Self:
+    def from_opinions(cls, texts: Sequence[str], opinions: Sequence[Sequence[Opinion]]) -> Self:
         """Build from each text's opinions. An aspect given two labels in one text is unknown."""
-        spellings: dict[str, str] = {}
-        keys: dict[str, str] = {}
-        cells: dict[tuple[int, str], int] = {}
-        for row, pairs in enumerate(opinions):
+        typed = dict.fromkeys(aspect for pairs in opinions for aspect, _ in pairs)
+        aspects = sorted(all_aspects([[name.strip() for name in typed]]), key=match_key)
+        keys = {match_key(aspect): column for column, aspect in enumerate(aspects)}
+        columns = {name: keys[match_key(name)] for name in typed}
+        labels = np.full((len(opinions), len(aspects)), NIL, np.int8)
+        for row, pairs in zip(labels, opinions, strict=True):
+            own: dict[int, int] = {}
             for aspect, label in pairs:
-                if aspect not in keys:
-                    keys[aspect] = match_key(aspect)
-                    spellings.setdefault(keys[aspect], aspect.strip())
-                cell = row, keys[aspect]
-                if cells.setdefault(cell, label) != label:
-                    cells[cell] = UNKNOWN
-        columns = {key: column for column, key in enumerate(sorted(spellings))}
-        labels = np.full((len(opinions), len(columns)), NIL, np.int8)
-        for (row, key), label in cells.items():
-            labels[row, columns[key]] = label
-        return cls(list(texts), tuple(spellings[key] for key in columns), labels)
+                column = columns[aspect]
+                row[column] = own[column] = label if own.get(column, label) == label else UNKNOWN
+        return cls(list(texts), tuple(aspects), labels)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> Self:
-        """Join several sets, over all of their aspects."""
+        """Join several sets. An aspect that a set never names is unknown in its texts."""
         aspects = all_aspects(part.aspects for part in parts)
+        widened = [replace(part, unlisted=UNKNOWN).with_aspects(aspects) for part in parts]
         return cls(
             [text for part in parts for text in part.texts],
             aspects,
-            np.concatenate([part.with_aspects(aspects).labels for part in parts]),
+            np.concatenate([part.labels for part in widened]),
             NIL if all(part.unlisted == NIL for part in parts) else UNKNOWN,
             labelled_by=tuple(dict.fromkeys(name for part in parts for name in part.labelled_by)),
         )
@@ -125,24 +121,51 @@ class Examples:
                 labels[:, target] = self.labels[:, source]
         return replace(self, aspects=tuple(aspects), labels=labels)
 
+    def rename(self, names: Mapping[str, str | None]) -> Self:
+        """The same texts with aspects renamed, or dropped where the new name is None or empty.
+
+        Aspects that get one name are merged, and are unknown for a text where they disagree.
+        """
+        wanted = {match_key(old): new or "" for old, new in names.items()}
+        renamed = [wanted.get(match_key(aspect), aspect) for aspect in self.aspects]
+        kept = [name for name in renamed if name]
+        labels = merge_labels(self.labels.T[[*map(bool, renamed)]], same_texts(kept)[0], NIL).T
+        # The texts may well mention an aspect that was dropped.
+        unlisted = self.unlisted if all(renamed) else UNKNOWN
+        return replace(self, aspects=all_aspects([kept]), labels=labels, unlisted=unlisted)
+
     def merge_repeats(self) -> tuple[Self, int]:
         """Keep each text once. Where repeats have known labels that differ, the cell is unknown.
 
         Returns:
             The merged examples, and the number of cells that became unknown.
         """
-        groups: dict[str, int] = {}
-        group_of = np.array(
-            [groups.setdefault(match_key(text), len(groups)) for text in self.texts], np.intp
-        )
-        first_rows = np.unique(group_of, return_index=True)[1]
-        highest = np.full((len(groups), len(self.aspects)), UNKNOWN, np.int8)
-        np.maximum.at(highest, group_of, self.labels)
-        differs = (self.labels != UNKNOWN) & (self.labels != highest[group_of])
-        disputed = np.zeros_like(highest, bool)
-        np.logical_or.at(disputed, group_of, differs)
-        highest[disputed] = UNKNOWN
-        return replace(self.select(first_rows), labels=highest), int(disputed.sum())
+        group_of, groups = same_texts(self.texts)
+        labels = merge_labels(self.labels, group_of, UNKNOWN)
+        is_known = merge_labels(self.labels != UNKNOWN, group_of, False) == 1
+        firsts = self.select(np.array([rows[0] for rows in groups], np.intp))
+        return replace(firsts, labels=labels), int((is_known & (labels == UNKNOWN)).sum())
+
+
+def same_texts(texts: Sequence[str]) -> tuple[NDArray[np.intp], list[list[int]]]:
+    """Group texts that differ only in case or spacing: each one's group, and each group's texts."""
+    groups: dict[str, list[int]] = {}
+    for row, text in enumerate(texts):
+        groups.setdefault(match_key(text), []).append(row)
+    group_of = np.empty(len(texts), np.intp)
+    for number, rows in enumerate(groups.values()):
+        for row in rows:
+            group_of[row] = number
+    return group_of, list(groups.values())
+
+
+def merge_labels(labels: NDArray[Any], group_of: NDArray[np.intp], weak: int) -> Labels:
+    """Make one row of each group. `weak` yields to any label; others that differ are unknown."""
+    shape = group_of.max(initial=-1) + 1, labels.shape[1]
+    lowest, highest = np.full(shape, 9, np.int8), np.full(shape, -9, np.int8)
+    np.minimum.at(lowest, group_of, np.where(labels == weak, 9, labels).astype(np.int8))
+    np.maximum.at(highest, group_of, np.where(labels == weak, -9, labels).astype(np.int8))
+    return np.select([lowest > highest, lowest < highest], [weak, UNKNOWN], lowest).astype(np.int8)
 
 
 def all_aspects(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:

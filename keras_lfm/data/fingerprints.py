@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.data.examples import match_key
+from keras_lfm.files.table import match_key
 
 Fingerprints = NDArray[np.uint64]
 FINGERPRINT_DTYPE = np.dtype("<u8")

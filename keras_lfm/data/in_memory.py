@@ -7,7 +7,6 @@ import numpy as np
 
 from keras_lfm.data.examples import Examples, Opinion
 from keras_lfm.data.labels import LabelMap, same_spellings
-from keras_lfm.data.names import tidy_name
 from keras_lfm.data.texts import BadCells
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, cell_text
@@ -43,7 +42,7 @@ def examples_from_dicts(texts: Iterable[str], dicts: Iterable[Mapping[str, Any]]
             elif (label := spellings.get(cell_text(word))) is None:
                 bad.add(row, 1, f"{quote(cell_text(word))} is not a known label")
             else:
-                opinions[row].append((tidy_name(aspect), label))
+                opinions[row].append((aspect, label))
     bad.raise_if_any(
         'Give each text a dict such as {"food": "positive"}. A label is "positive", "negative" or '
         '"neutral", None for not mentioned, or "?" for unknown.'

@@ -10,12 +10,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keras_lfm.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
-from keras_lfm.data.examples import MAX_ASPECTS, Opinion
+from keras_lfm.data.examples import MAX_ASPECTS, Labels, Opinion
+from keras_lfm.data.names import tidy_name
+from keras_lfm.data.options import split_pairs
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.files.table import cell_text
 from keras_lfm.messages import listing, quote
 
 POLARITIES = (POSITIVE, NEGATIVE, NEUTRAL)
+UNKNOWN_CELL = "?"
 LABEL_NAMES = dict(enumerate(CLASSES)) | {UNKNOWN: "unknown"}
 
 _SPELLINGS = {
@@ -81,24 +83,18 @@ def likely_meaning(word: str) -> str | None:
     return close[0] if close else _VERDICTS.get(key)
 
 
-def resembles_label(word: str) -> bool:
-    """Whether a word is close enough to a label for a warning, if not for a refusal."""
-    spellings = (*CLASSES[1:], "pos", "neg", "neu", "+", "-")
-    return bool(likely_meaning(word) or difflib.get_close_matches(word[:20], spellings, 1, 0.75))
-
-
 def same_spellings(opinions: list[list[Opinion]], source: str) -> list[list[Opinion]]:
     """Spell each aspect as it first is. Typed in each cell, it varies: "wait time", "Wait_time"."""
     first: dict[str, str] = {}
     typed = dict.fromkeys(name for pairs in opinions for name, _ in pairs)
-    spellings = {name: first.setdefault(label_key(name), name) for name in typed}
+    spellings = {name: first.setdefault(label_key(name), tidy_name(name)) for name in typed}
     if len(first) > MAX_ASPECTS:
         raise DataError(
             f"{source} names {len(first):,} aspects ({listing(first, 5)}), and the limit is "
             f"{MAX_ASPECTS:,}. Aspects are a fixed set of categories, such as food and service, "
             "not the words of each text. Check which column holds them."
         )
-    if len(first) == len(typed):
+    if all(name == spelled for name, spelled in spellings.items()):
         return opinions
     return [[(spellings[name], label) for name, label in pairs] for pairs in opinions]
 
@@ -119,28 +115,51 @@ class LabelMap:
     def __init__(
         self, own: Mapping[Any, str] | str | None = None, meanings: Mapping[str, int] = {}
     ) -> None:
-        self.own = _parse(own)
+        self.own, self._fixed = _parse(own), meanings
         self._labels = {**_SPELLINGS, **meanings, **self.own}
+        self.words = frozenset(word for word in self._labels if word and not is_code(word))
 
     def get(self, word: str) -> int | None:
         return self._labels.get(label_key(word))
 
-    def advice(self, unknown: Counter[str], stand_in_for_nil: str | None) -> str:
-        """Say how to mend cells that hold the `unknown` keys, with a flag ready to paste."""
+    def may_be(self, word: str) -> bool:
+        """Whether `word` is a known label, or a code that `--labels` could explain."""
+        return self.get(word) is not None or is_code(word)
+
+    def check_meanings(self, words: Counter[str], found: Labels, source: str) -> None:
+        """Ask about a word that may stand for not mentioned. `words` counts each `label_key`."""
+        if "-" in words and "+" not in words and any(map(is_polarity_word, words)):
+            self._ask("-", f"{source} has '-' among labels that are words, and no '+'.")
+        word = _prevailing_word(words, found)
+        if word and (self.get(word) == NEUTRAL or word in ("-", "unknown")):
+            self._ask(word, f"In {source}, {words[word]:,} cells say {word!r}, and few are empty.")
+
+    def _ask(self, key: str, doubt: str) -> None:
+        if key not in self.own and key not in self._fixed:
+            usual = self.flag({key: LABEL_NAMES[self._labels[key]]})
+            raise DataError(
+                f"{doubt} If it stands for not mentioned, add {self.flag({key: 'nil'})} "
+                f"and otherwise {usual}"
+            )
+
+    def advice(self, words: Counter[str], found: Labels, hint: str) -> str:
+        """Say how to explain any of the `words` that are not known, with a flag ready to paste."""
+        unknown = [word for word in words if self.get(word) is None]
         if codes := sorted(filter(is_code, unknown), key=int):
             ticks = "If they only tick the aspects mentioned, the file lacks polarities. "
             return (
-                f"Found the numeric codes {listing(map(int, codes))}, in "
-                f"{listing(unknown[code] for code in codes)} cells. "
+                f"{hint}Found the numeric codes {listing(map(int, codes))}, in "
+                f"{listing(words[code] for code in codes)} cells. "
                 f"{ticks if codes == ['0', '1'] else ''}Codes differ from file to file, so say "
                 "what yours mean. Check this guess, then add it: "
-                + self.flag(_guess_codes(codes, stand_in_for_nil))
+                + self.flag(_guess_codes(codes, _prevailing_word(words, found)))
             )
-        keys = sorted(filter(_fits_in_flag, unknown))
+        keys = (k for k in unknown if k.isprintable() and "," not in k and len(k) <= _LONGEST_LABEL)
+        guesses = {key: likely_meaning(key) or "unknown" for key in sorted(keys)}
         return (
-            "A label is positive, negative or neutral (also pos, neg, neu, + and -), empty for "
-            "not mentioned, or ? for unknown. Correct the cells, or say what they mean, as in: "
-            + self.flag({k: likely_meaning(k) or "unknown" for k in keys} or {"good": "positive"})
+            f"{hint}A label is positive, negative or neutral (also pos, neg, neu, + and -), empty "
+            "for not mentioned, or ? for unknown. Correct the cells, or say what they mean, as in: "
+            + self.flag(guesses or {"good": "positive"})
         )
 
     def flag(self, guesses: Mapping[str, str]) -> str:
@@ -148,6 +167,14 @@ class LabelMap:
         meanings = {key: LABEL_NAMES[label] for key, label in self.own.items()}
         meanings.update(list(guesses.items())[:20])
         return "--labels=" + shlex.quote(",".join(map("=".join, meanings.items())))
+
+
+def _prevailing_word(keys: Counter[str], found: Labels) -> str | None:
+    """The word that fills a table in which most texts seem to mention everything, as none do."""
+    found = found[:, (found != NIL).any(axis=0)]
+    count, key = max(((n, key) for key, n in keys.items() if key), default=(0, ""))
+    is_large = count >= 20 or (len(found) >= 3 and found.shape[1] >= 2)
+    return key if is_large and count >= max(0.4 * found.size, 2 * (found == NIL).sum()) else None
 
 
 def _guess_codes(codes: list[str], commonest: str | None) -> dict[str, str]:
@@ -164,26 +191,13 @@ def _guess_codes(codes: list[str], commonest: str | None) -> dict[str, str]:
     return {code: next(iter(schemes), {}).get(code, "unknown") for code in codes}
 
 
-def _fits_in_flag(key: str) -> bool:
-    return key.isprintable() and "," not in key and len(key) <= _LONGEST_LABEL
-
-
 def _parse(own: Mapping[Any, str] | str | None) -> dict[str, int]:
-    if own is None:
-        return {}
-    if isinstance(own, str):
-        pairs = [part.rpartition("=") for part in own.split(",") if part.strip()]
-    elif isinstance(own, Mapping):
-        pairs = [(cell_text(word), "=", str(meaning)) for word, meaning in own.items()]
-    else:
-        raise SettingsError(f"labels must be a mapping or a string. Received: {own!r}")
     labels: dict[str, int] = {}
-    for word, equals, meaning in pairs:
-        label = _SPELLINGS.get(label_key(meaning))
-        if not equals or not meaning.strip() or label is None:
+    for word, meaning in split_pairs(own, "--labels", "0=nil,1=positive,2=negative"):
+        if not meaning or (label := _SPELLINGS.get(label_key(meaning))) is None:
             raise SettingsError(
-                "--labels maps each code to nil, positive, negative, neutral or unknown, as in "
-                f"--labels=0=nil,1=positive,2=negative. Received: {quote(word + equals + meaning)}"
+                "--labels maps each code or word to nil, positive, negative, neutral or unknown. "
+                f"Received: {quote(f'{word}={meaning}')}"
             )
         if labels.setdefault(label_key(word), label) != label:
             raise SettingsError(f"--labels gives {quote(word)} two meanings. Keep one.")

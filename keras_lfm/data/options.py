@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from keras_lfm.data import names
-from keras_lfm.data.labels import is_polarity_word
-from keras_lfm.files.table import match_key
+from keras_lfm.errors import SettingsError
+from keras_lfm.files.options import FileOptions
+from keras_lfm.files.table import cell_text, match_key
 
+_POLARITY_WORDS = ("positive", "negative", "neutral", "pos", "neg", "neu")
 _OPINIONS = re.compile(
     r"^-?\d+,-?\d+ \S+ \d "
     r"|\w['\"]?(?:[#:=,] ?| ?\()['\"]?(pos(itive)?|neg(ative)?|neu(tral)?)\b['\"]?([;,|)}\]]|$)",
@@ -16,20 +18,14 @@ _OPINIONS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """The arguments of `read_examples`, which describes them. Each is also a flag.
-
-    `skip_bad_rows` is set by `predict_file`, and is None where a user cannot ask for it. The
-    methods are those of `files.options.ReadHints`.
-    """
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(FileOptions):
+    """The arguments of `read_examples` and `read_reviews`, which describe them. Each is a flag."""
 
     text_column: str | Sequence[str] | None = None
     pros: str | Sequence[str] | None = None
     cons: str | Sequence[str] | None = None
     as_written: bool = False
-    sheet: str | int | Sequence[str | int] | None = None
-    encoding: str | None = None
     labels: Mapping[Any, str] | str | None = None
     aspects: Sequence[str] | str | None = None
     aspect_column: str | None = None
@@ -37,22 +33,19 @@ class ReadOptions:
     opinions_column: str | None = None
     partly_labelled: Sequence[str] | str | None = None
     rename: Mapping[str, str | None] | str | None = None
-    header_rows: int | None = None
-    skip_bad_rows: bool | None = None
-
-    @property
-    def skip_advice(self) -> str:
-        advice = " To go on without such rows, add --skip-bad-rows."
-        return advice if self.skip_bad_rows is False else ""
 
     def text_columns(self) -> list[str]:
         """Every column that is named as holding texts."""
         return [*each_of(self.text_column), *each_of(self.pros), *each_of(self.cons)]
 
-    def paths(self) -> list[str | None]:
-        aspects = self.aspects.split(",") if isinstance(self.aspects, str) else self.aspects or ()
-        columns = [self.aspect_column, self.polarity_column, self.opinions_column]
-        return [*self.text_columns(), *columns, *(str(aspect).strip() for aspect in aspects)]
+    def label_columns(self) -> list[str]:
+        """Every column that is named as holding labels."""
+        others = self.opinions_column, self.aspect_column, self.polarity_column
+        return [*split_names(self.aspects), *filter(None, others)]
+
+    def paths(self) -> list[str]:
+        """Every column that is named. Each may be a dotted path to a nested field."""
+        return [*self.text_columns(), *self.label_columns()]
 
     def names_texts(self, cell: str) -> bool:
         wanted = {match_key(str(name)) for name in self.text_columns() if not str(name).isdigit()}
@@ -66,7 +59,7 @@ class ReadOptions:
         return self.may_name_texts(cell) or (has_letters and names.is_bookkeeping_name(cell))
 
     def is_label(self, cell: str) -> bool:
-        return is_polarity_word(cell)
+        return cell.strip().lower() in _POLARITY_WORDS
 
     def holds_labels(self, cells: Sequence[str]) -> bool:
         return any(cell == "+" or self.is_label(cell) or _OPINIONS.search(cell) for cell in cells)
@@ -75,3 +68,20 @@ class ReadOptions:
 def each_of(option: Any) -> list[Any]:
     """The values of an option that may be left out, given once or repeated."""
     return [] if option is None else list(option) if isinstance(option, list | tuple) else [option]
+
+
+def split_names(option: Sequence[str] | str | None) -> list[str]:
+    """The names in an option that is a list, or a string with commas."""
+    parts = option.split(",") if isinstance(option, str) else () if option is None else option
+    return [str(part).strip() for part in parts]
+
+
+def split_pairs(option: Any, flag: str, example: str) -> list[tuple[str, str]]:
+    """The pairs in an option that is a mapping, or a string such as "a=b,c=d"."""
+    if option is None or isinstance(option, Mapping):
+        return [(cell_text(key), cell_text(value)) for key, value in (option or {}).items()]
+    if isinstance(option, str):
+        parts = [part.rpartition("=") for part in split_names(option) if part]
+        if all(equals for _, equals, _ in parts):
+            return [(key.strip(), value.strip()) for key, _, value in parts]
+    raise SettingsError(f"{flag} takes pairs, as in {flag}={example}. Received: {option!r}")

@@ -64,7 +64,7 @@ def read_semeval(content: bytes, name: str) -> Examples:
     if left_out := len(records) - len(in_scope):
         logger.info("%s: left out %d of %d texts, marked OutOfScope.", name, left_out, len(records))
     if bare := sum(not e.get("polarity") for r in in_scope for e in _opinion_elements(r.element)):
-        logger.warning("%s: opinions with no polarity are read as unknown. Found %d.", name, bare)
+        logger.info("%s: opinions with no polarity are read as unknown. Found %d.", name, bare)
     examples = Examples.from_opinions([record.text for record in in_scope], opinions)
     check_aspect_names(examples.aspects, name)
     return replace(examples, places=[record.place for record in in_scope])

@@ -36,6 +36,9 @@ def open_rows(
             yield TableStream.of(Table(opened.name, ["text"], [texts], numbers, "sentence"))
             return
         sheets = read_sheets(opened, options, lambda s: names_texts(s.head, options), whole=whole)
+        for head in (sheet.head for sheet in sheets):
+            if head.doubt and not _has_known_name(head, options):
+                raise DataError(head.doubt)
         yield sheets[0] if len(sheets) == 1 else _stacked(sheets, opened.name)
 
 
@@ -63,18 +66,21 @@ def read_sheets(
     chosen = []
     for sheet in dict.fromkeys(each_of(options.sheet)) or [None]:
         tables = read_tables(source, replace(options, sheet=sheet), whole=whole)
+        tables = [rows.with_paths(*options.paths()) for rows in tables]
         if len(tables) > 1:
             suitable = list(filter(suits, tables))
             if len(suitable) != 1:
                 titles = listing(rows.head.detected["sheet"] for rows in suitable or tables)
                 raise DataError(
-                    f"{source.name} has several sheets. Choose with --sheet, once for each to "
-                    f"read, among: {titles}."
+                    f"{source.name} has several sheets. Choose with --sheet, one of: {titles}. "
+                    "Repeat the flag to read more than one."
                 )
             tables = suitable
             logger.info("Reading %s.", tables[0].head.name)
         for warning in tables[0].head.warnings:
             logger.warning("%s", warning)
+        for notice in tables[0].head.notices:
+            logger.info("%s", notice)
         chosen += tables
     return chosen
 
@@ -86,6 +92,16 @@ def names_texts(table: Table, options: ReadOptions) -> bool:
     except DataError:
         return False
     return bool(found) or any(map(names.is_text_name, table.header))
+
+
+def _has_known_name(table: Table, options: ReadOptions) -> bool:
+    """Whether the row that was taken for the header has a name that a user gave, or a usual one."""
+    given = {match_key(str(name)) for name in options.paths() if not str(name).isdecimal()}
+    return any(
+        match_key(cell) in given or names.is_text_name(cell) or names.is_bookkeeping_name(cell)
+        for cell in table.header
+        if any(map(str.isalpha, cell))
+    )
 
 
 def _stacked(sheets: Sequence[TableStream], name: str) -> TableStream:

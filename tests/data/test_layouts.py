@@ -9,6 +9,8 @@ import pytest
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.reading import read_data
 from keras_lfm.errors import DataError, SettingsError
 
 BOTH = {"Good soup, slow staff": {"food": "positive", "service": "negative"}}
@@ -61,14 +63,16 @@ class TestWide:
         with pytest.raises(DataError, match="'very positive' is not a known label"):
             read(wide("very positive,neg", "slightly negative,"))
 
-    def test_a_column_of_other_words_among_the_aspects_is_pointed_out(self, read, capsys):
-        read(wide("pos,cheap,neg", "neg,dear,", header="text,food,price,service"))
-        assert "may be aspects, but were not read as such: 'price'" in capsys.readouterr().err
+    def test_a_column_of_other_words_among_the_aspects_asks(self, read):
+        content = wide("pos,cheap,neg", "neg,dear,", header="text,food,price,service")
+        with pytest.raises(DataError, match=r"'cheap' is not[\s\S]*--aspects=food,service\n"):
+            read(content)
+        assert read(content, aspects="food,service")["Text number 1"] == {"food": "negative"}
 
     @pytest.mark.parametrize("word", ["postv", "ps", "good", "-"])
-    def test_a_rare_aspect_with_only_slips_is_pointed_out(self, read, capsys, word):
-        read(wide(f"pos,Leeds,{word}", "neg,York,", header="text,food,city,price"))
-        assert "not read as such: 'price'" in capsys.readouterr().err
+    def test_a_rare_aspect_with_only_slips_asks(self, read, word):
+        with pytest.raises(DataError, match=f"--labels={word}="):
+            read(wide(f"pos,Leeds,{word}", "neg,York,", header="text,food,city,price"))
 
     def test_a_remark_is_not_a_list_of_opinions(self, read):
         expected = {"Text number 0": {"food": "positive"}}
@@ -92,23 +96,22 @@ class TestWide:
             read(content)
         assert list(read(content, text_column=2)) == ["The soup was good"]
 
-    def test_an_aspect_that_no_text_mentions_is_still_listed(self, capsys):
-        frame = pd.DataFrame(
-            {"text": ["Fine"], "food": ["pos"], "price": [""], "noise": ["?"], "notes": [""]}
-        )
-        examples = read_examples(frame)
-        assert examples.aspects == ("food", "price", "noise")
-        assert examples.unlisted == UNKNOWN
-        assert "no text mentions: 'price'" in capsys.readouterr().err
+    def test_a_blank_column_says_nothing_of_its_aspect(self):
+        cells = {"food": "pos", "price": "", "noise": "?", "view": "nil", "notes": ""}
+        frame = pd.DataFrame([{"text": "Fine"} | cells])
+        for options in ({}, {"aspects": "food,price,noise,view"}):
+            examples = read_examples(frame, **options)
+            assert examples.aspects == ("food", "noise", "view")
+            assert examples.with_aspects(["price", "view"]).labels.tolist() == [[UNKNOWN, NIL]]
+        assert read_examples(frame, labels="=nil").labels.tolist() == [[1, NIL, UNKNOWN, NIL]]
 
     def test_predictions_beside_labels_are_not_aspects(self, read):
         content = wide("pos,neg", header="text,food,pred_food")
         assert read(content) == {"Text number 0": {"food": "positive"}}
 
-    def test_an_overall_sentiment_and_a_product_category_do_not_make_it_long(self, read, capsys):
+    def test_an_overall_sentiment_and_a_product_category_do_not_make_it_long(self, read):
         content = wide("phones,pos,neg", header="text,category,sentiment,battery")
         assert read(content) == {"Text number 0": {"battery": "negative"}}
-        assert "not read as such: 'sentiment'" in capsys.readouterr().err
 
     def test_an_aspect_may_be_named_like_a_column_of_texts(self, read):
         assert read(wide("pos,neg", header="review,content,body")) == {
@@ -185,13 +188,14 @@ class TestCodes:
         with pytest.raises(DataError, match="row 3, column 'service': '0'"):
             read(self.CONTENT, labels="-2=nil,-1=neg,1=pos")
 
-    def test_a_column_with_only_codes_that_the_map_lacks_is_pointed_out(self, read, capsys):
-        read(wide("1,2", "0,2"), labels="0=nil,1=pos")
-        assert "not read as such: 'service'" in capsys.readouterr().err
+    def test_a_column_with_only_codes_that_the_map_lacks_asks(self, read):
+        with pytest.raises(DataError, match="row 2, column 'service': '2'"):
+            read(wide("1,2", "0,2"), labels="0=nil,1=pos")
 
-    def test_a_column_named_like_a_rating_with_only_known_codes_is_pointed_out(self, read, capsys):
-        read(wide("1,1", "0,0", header="text,food,overall"), labels="0=nil,1=pos")
-        assert "not read as such: 'overall'" in capsys.readouterr().err
+    def test_a_column_named_like_a_rating_is_named_as_not_used(self, tmp_path, capsys):
+        (tmp_path / "a.csv").write_text(wide("1,1", "0,0", header="text,food,overall"))
+        read_data(tmp_path / "a.csv", "train", ReadOptions(labels="0=nil,1=pos"))
+        assert "Not used: 'overall'" in capsys.readouterr().err
 
     def test_flags_and_stars_are_not_aspects(self, read):
         content = wide("1,1,1,-1", header="text,is_spam,verified_purchase,Sterne,food")
@@ -211,75 +215,6 @@ class TestCodes:
     def test_a_bad_map_is_refused(self, read, labels):
         with pytest.raises(SettingsError, match="labels"):
             read(self.CONTENT, labels=labels)
-
-
-class TestDoubts:
-    def test_neutral_for_not_mentioned(self, read, capsys):
-        content = wide("neutral,positive", "neutral,neutral", "negative,neutral")
-        assert read(content)["Text number 1"] == {"food": "neutral", "service": "neutral"}
-        assert "--labels=neutral=nil" in capsys.readouterr().err
-        assert read(content, labels="neutral=nil")["Text number 1"] == {}
-        assert not capsys.readouterr().err
-
-    def test_a_dash_for_not_mentioned(self, read):
-        content = wide("positive,-", "-,negative")
-        with pytest.raises(DataError, match="--labels=-=nil"):
-            read(content)
-        assert read(content, labels="-=nil")["Text number 0"] == {"food": "positive"}
-
-    @pytest.mark.parametrize(
-        ("header", "labelled", "blank"),
-        [
-            ("text,food,service", "pos,", ","),
-            ("text,labels", "food:pos", ""),
-            ("text,aspect,polarity", "food,pos", ","),
-            ("text,aspect,polarity", "food,pos", "food,"),
-        ],
-    )
-    def test_rows_below_where_labelling_stopped_are_unknown(
-        self, read, capsys, header, labelled, blank
-    ):
-        content = wide(*[labelled] * 5, blank, *[labelled] * 5, *[blank] * 10, header=header)
-        examples = read(content)
-        assert "labelled only down to row 12. The 10 rows" in capsys.readouterr().err
-        assert examples["Text number 5"] == {}
-        assert examples["Text number 11"]["food"] == "unknown"
-        assert read(content, labels="=nil")["Text number 11"] == {}
-
-    @pytest.mark.parametrize(("labelled", "blank"), [("food:pos", ""), ("food:pos", "[]")])
-    def test_a_sheet_that_was_barely_begun(self, read, labelled, blank):
-        examples = read(wide(labelled, *[blank] * 9, header="text,labels"))
-        assert list(examples.values()) == [{"food": "positive"}] + [{"food": "unknown"}] * 9
-
-    @pytest.mark.parametrize(
-        ("rest", "warning"),
-        [
-            ([","] * 30 + ["pos,neg"], "no labels from row 12 to row 41"),
-            (["pos,"] * 30, "labels for 'service' stop early"),
-        ],
-    )
-    def test_skipped_rows_and_unfinished_columns_are_pointed_out(self, read, capsys, rest, warning):
-        read(wide(*["pos,neg"] * 10, *rest))
-        assert warning in capsys.readouterr().err
-
-    def test_a_column_that_was_added_later(self, read, capsys):
-        content = wide(*["pos,"] * 30, *["pos,neg", "neg,", ",pos"] * 10)
-        assert read(content)["Text number 0"] == {"food": "positive"}
-        assert re.search("'service' start late.*--partly-labelled", capsys.readouterr().err)
-        examples = read(content, partly_labelled="service")
-        assert examples["Text number 29"] == {"food": "positive", "service": "unknown"}
-        assert examples["Text number 31"] == {"food": "negative"}
-        assert not capsys.readouterr().err
-        with pytest.raises(SettingsError, match="--partly-labelled"):
-            read(content, partly_labelled="text")
-
-    def test_a_batch_that_nobody_labelled(self, read, capsys):
-        read(wide(*["a,pos", "b,neg", "c,"] * 20, header="text,batch,food"))
-        assert "no row whose 'batch' is 'c' has labels" in capsys.readouterr().err
-
-    def test_a_few_rows_without_opinions_at_the_end_are_normal(self, read, capsys):
-        assert read(wide(*["pos,neg", ",", ","] * 20, ",", ",", ","))["Text number 62"] == {}
-        assert not capsys.readouterr().err
 
 
 class TestLong:

@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from keras_lfm.data import read_examples
-from keras_lfm.data.examples import match_key
-from keras_lfm.errors import Error
+from keras_lfm.errors import DataError, Error
+from keras_lfm.files.table import match_key, unescape_formula
 
 seeded = functools.partial(
     settings,
@@ -31,7 +31,7 @@ texts = (
         st.sampled_from([*"ab é好😀,;|\t\n\"'\\#[{<=-1", "NA", "null", "positive"]), max_size=12
     )
     .map(lambda parts: unicodedata.normalize("NFC", "".join(parts)).strip())
-    .filter(bool)
+    .filter(lambda text: text and text == unescape_formula(text))
 )
 opinions = st.dictionaries(
     st.sampled_from(ASPECTS), st.sampled_from(["positive", "negative", "neutral"])
@@ -95,7 +95,14 @@ def save(examples, layout, container):
 @seeded(max_examples=12)
 @given(examples=examples)
 def test_round_trip(read, layout, container, examples):
-    assert read(save(examples, layout, container), f"data.{container}") == examples
+    file = save(examples, layout, container), f"data.{container}"
+    try:
+        assert read(*file) == examples
+    except DataError as error:
+        words = [word for each in examples.values() for word in each.values()]
+        assert "--labels=neutral=neutral" in str(error)
+        assert words.count("neutral") >= 0.4 * len(words)
+        assert read(*file, labels="neutral=neutral") == examples
 
 
 @pytest.mark.parametrize("container", CONTAINERS)

@@ -15,6 +15,7 @@ import pytest
 
 from keras_lfm.data import read_examples
 from keras_lfm.data.counts import count_labels
+from keras_lfm.errors import DataError
 
 DATA = Path(os.environ.get("KERAS_LFM_DATA", ""))
 pytestmark = pytest.mark.skipif("KERAS_LFM_DATA" not in os.environ, reason="needs KERAS_LFM_DATA")
@@ -116,9 +117,9 @@ def test_formats(name, capsys):
     assert not capsys.readouterr().err
 
 
-def test_casa_is_warned_about(capsys):
-    read_examples(DATA / "formats" / "casa-train.csv")
-    assert "--labels=neutral=nil" in capsys.readouterr().err
+def test_casa_asks_what_neutral_means():
+    with pytest.raises(DataError, match="--labels=neutral=nil"):
+        read_examples(DATA / "formats" / "casa-train.csv")
 
 
 @pytest.mark.parametrize("split", ["train_exclusive", "dev", "test"])

@@ -1,144 +1,153 @@
 """From a table to `Examples`: find out how its labels are laid out, and read them."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from keras_lfm.classes import UNKNOWN
-from keras_lfm.data import names
-from keras_lfm.data.examples import LABELLED_BY_COLUMN, Examples, match_key
-from keras_lfm.data.labels import LabelMap
-from keras_lfm.data.layouts import gaps, label_studio, listed, two_columns, wide
-from keras_lfm.data.layouts.columns import Column
-from keras_lfm.data.layouts.sheet import Layout, Sheet
+import numpy as np
+
+from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.data import label_sheet, names
+from keras_lfm.data.examples import Examples, Labels, Opinion, merge_labels, same_texts
+from keras_lfm.data.labels import (
+    POLARITIES,
+    UNKNOWN_CELL,
+    LabelMap,
+    check_aspect_names,
+    is_code,
+    label_key,
+    same_spellings,
+)
+from keras_lfm.data.layouts import gaps, label_studio
+from keras_lfm.data.layouts.cells import UnreadableCellError
+from keras_lfm.data.layouts.columns import kind_of
+from keras_lfm.data.layouts.finding import find_layout
+from keras_lfm.data.layouts.kinds import Layout
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.texts import find_text_column, record_rows
-from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, listing, logger
+from keras_lfm.data.texts import BadCells, read_texts, record_rows
+from keras_lfm.errors import DataError
+from keras_lfm.files.table import Table, unescape_formula
+from keras_lfm.messages import counted, listing, logger, quote
 
+Row = tuple[str, ...]
+"""A row's cells of labels."""
 
-class NoLabelsError(DataError):
-    """A table has no labels at all."""
+_DOCCANO_JOINT = re.compile("(positive|negative|neutral)#", re.IGNORECASE)
 
 
 def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, Any]]:
     """Read a table's examples, and give the facts about how they were found."""
-    table = table.select(record_rows(table))
-    if not len(table):
-        raise DataError(f"{table.name} has no rows of data. Add texts and labels below its header.")
-    table = label_studio.flatten(table, options.text_column)
-    layout = find_layout(table, options)
-    if layout is None:
-        raise _no_labels(table)
-    marks = _columns_named(table, LABELLED_BY_COLUMN)
-    text_column = find_text_column(table, options.text_column, {*layout.columns, *marks})
-    if text_column in layout.columns:
-        raise SettingsError(f"Column {table.title(text_column)!r} cannot be both texts and labels.")
-    if not layout.groups_rows:  # There, a row without a text may belong to the text above it.
-        table = _with_texts_only(table, text_column)
+    table = label_studio.flatten(_records(table, options), options)
+    options = label_sheet.own_options(table, options)
+    marks = label_sheet.find_marks(table)
+    layout, text_columns = find_layout(table, options, marks.values())
+    if table.doubt and not all(table.header[i].strip() for i in layout.columns):
+        raise DataError(table.doubt)
+    table, texts = _with_texts(table, text_columns, layout)
+    labels, cells = LabelMap(options.labels, layout.meanings), gaps.label_cells(table, layout)
+    aspects, found, words = _read_labels(table, cells, layout, labels)
 
-    sheet = Sheet(table, text_column, LabelMap(options.labels, layout.meanings))
-    unannotated = label_studio.unannotated_rows(table)
-    sheet.unlabelled |= gaps.unfinished_rows(sheet, layout) if unannotated is None else unannotated
-    examples = layout.read(sheet, *layout.columns)
-    partial = _find_all(table, options.partly_labelled or ())
-    for column in partial:
-        examples.labels[gaps.outer_blanks(table, column), _aspect_of(column, layout)] = UNKNOWN
-    gaps.warn_of_gaps(sheet, layout, partial)
+    blank = gaps.blank_cells(cells, layout)
+    places = [table.place(row) for row in range(len(table))]
+    if layout.groups_rows:
+        group_of, groups = same_texts(texts)
+        found, blank = merge_labels(found, group_of, NIL), merge_labels(blank, group_of, True) == 1
+        texts, places = [texts[g[0]] for g in groups], [table.place(*g) for g in groups]
+        table = table.select([rows[0] for rows in groups])
+    labels.check_meanings(words, found, table.name)
+    examples = Examples(texts, aspects, found, UNKNOWN if layout.aspects else NIL, places)
 
-    if "" in examples.texts:
-        examples = examples.select([bool(text) for text in examples.texts])
-    models = dict.fromkeys(name.strip() for i in marks for name in table.strings(i))
-    used = {text_column, *layout.columns, *marks}
+    used = {*text_columns, *layout.columns, *marks.values()}
     ignored = [i for i, name in enumerate(table.header) if i not in used and name.strip()]
-    return replace(examples, labelled_by=tuple(filter(None, models))), {
+    examples = gaps.without_unlabelled(examples, table, blank, layout, labels, options, ignored)
+    return replace(examples, labelled_by=label_sheet.models_named(table)), table.detected | {
         "layout": layout.description,
-        "text_column": table.title(text_column),
+        "text_column": ", ".join(table.titles(text_columns)),
         "label_columns": table.titles(layout.columns),
         "ignored_columns": table.titles(ignored),
     }
 
 
-def find_layout(table: Table, options: ReadOptions) -> Layout | None:
-    """The layout that the options name, or else the first that fits the table's columns."""
-    has_two = options.aspect_column is not None or options.polarity_column is not None
-    if has_two + (options.aspects is not None) + (options.opinions_column is not None) > 1:
-        raise SettingsError(
-            "--aspects, --opinions-column and --aspect-column with --polarity-column each "
-            "describe another layout. Give the one that fits the file."
-        )
-    if options.aspects is not None:
-        if not len(options.aspects):
-            raise SettingsError("aspects must name at least one column. Received none.")
-        return wide.layout(_find_all(table, options.aspects))
-    if options.opinions_column is not None:
-        return listed.layout(table.find(options.opinions_column))
-
-    labels = LabelMap(options.labels)
-    taken = _columns_named(table, LABELLED_BY_COLUMN) | label_studio.own_columns(table)
-    if options.text_column is not None:
-        taken.add(table.find(options.text_column))
-    surveyed = (
-        Column(i, name, table.strings(i), labels)
-        for i, name in enumerate(table.header)
-        if i not in taken and not names.is_prediction_name(name)
-    )
-    columns = [column for column in surveyed if not column.holds_texts]
-    if has_two:
-        return two_columns.from_options(table, columns, options, labels)
-    return (
-        wide.find_cebab(table)
-        or listed.find_acos(columns)
-        or listed.find(table, columns, labels)
-        or two_columns.find_lists(table, columns, labels)
-        or two_columns.find_rows(table, columns, options.text_column)
-        or wide.find(columns, labels)
-        or listed.find(table, columns, labels, codes=True)
-        or listed.find_by_name(columns)
-    )
+def _records(table: Table, options: ReadOptions) -> Table:
+    """The rows that hold data. A first row with labels in it is one of them, and no header."""
+    kinds = {kind_of(cell.strip(), "", LabelMap()) for cell in table.header if cell.strip()}
+    is_named = options.header_rows is not None or any(map(names.is_text_name, table.header))
+    if not is_named and kinds & {"label", "opinions", "quadruple"} and table.row_word == "row":
+        columns = [[top, *cells] for top, cells in zip(table.header, table.columns, strict=True)]
+        numbers = [table.detected.get("header_row") or 1, *table.row_numbers]
+        facts = table.detected | {"header_row": None}
+        table = Table(table.name, [""] * len(columns), columns, numbers, detected=facts)
+    if not (rows := record_rows(table)):
+        raise DataError(f"{table.name} has no rows of data. Add texts and labels below its header.")
+    return table.select(rows) if len(rows) < len(table) else table
 
 
-def _find_all(table: Table, wanted: Sequence[str] | str) -> list[int]:
-    return [table.find(name) for name in (wanted.split(",") if isinstance(wanted, str) else wanted)]
-
-
-def _columns_named(table: Table, key: str) -> set[int]:
-    return {i for i, name in enumerate(table.header) if match_key(name) == key}
-
-
-def _aspect_of(column: int, layout: Layout) -> int:
-    if layout.description != wide.DESCRIPTION or column not in layout.columns:
-        raise SettingsError(
-            "--partly-labelled names columns that each hold one aspect's labels, and column "
-            f"{column + 1} is not read as one."
-        )
-    return layout.columns.index(column)
-
-
-def _no_labels(table: Table) -> DataError:
-    if predicted := [name for name in table.header if name.startswith(names.PREDICTION_PREFIX)]:
-        return NoLabelsError(
-            f"{table.name} has predictions ({listing(predicted, 5)}) but no labels. Once you have "
-            f"checked them, remove {names.PREDICTION_PREFIX!r} from the names of those columns."
-        )
-    return NoLabelsError(
-        f"Found no labels in {table.name}, whose columns are: {listing(table.titles())}. "
-        "Add a column per aspect that says positive, negative or neutral. If the labels are "
-        "there in other words, explain them, as in --labels=good=positive,bad=negative, or name "
-        "their columns with --aspects, --polarity-column or --opinions-column."
-    )
-
-
-def _with_texts_only(table: Table, column: int) -> Table:
-    texts = table.strings(column)
-    kept = [row for row, text in enumerate(texts) if text.strip()]
-    if not kept:
+def _with_texts(table: Table, columns: Sequence[int], layout: Layout) -> tuple[Table, list[str]]:
+    """The rows that have a text, and those texts. Each column gives a line of the text."""
+    bad = BadCells(table)
+    parts = zip(*(read_texts(table, column, bad) for column in columns), strict=True)
+    texts = [unescape_formula("\n".join(filter(None, each))) for each in parts]
+    bad.raise_if_any()
+    if not any(texts):
         raise DataError(
-            f"Column {table.title(column)!r} of {table.name} is empty. "
+            f"Column {table.title(columns[0])!r} of {table.name} is empty. "
             "Name the column that holds the texts with --text-column."
         )
-    if skipped := [row for row, text in enumerate(texts) if not text.strip()]:
-        how_many, places = counted(len(skipped), table.row_word), table.place(*skipped)
-        logger.warning("Skipped %s of %s without a text: %s.", how_many, table.name, places)
-    return table.select(kept) if skipped else table
+    if not (skipped := [row for row, text in enumerate(texts) if not text]):
+        return table, texts
+    for row in skipped if layout.groups_rows else ():
+        if table.columns[layout.columns[-1]][row] not in (None, ""):  # Perhaps of the text above.
+            bad.add(row, columns[0], "no text; repeat it on each of its rows")
+    bad.raise_if_any()
+    how_many = counted(len(skipped), table.row_word)
+    logger.info("Skipped %s of %s without a text: %s.", how_many, table.name, table.place(*skipped))
+    return table.select([row for row, text in enumerate(texts) if text]), [*filter(None, texts)]
+
+
+def _read_labels(
+    table: Table, cells: Sequence[Row], layout: Layout, labels: LabelMap
+) -> tuple[tuple[str, ...], Labels, Counter[str]]:
+    """Give the aspects, each row's labels and their words, or raise for every bad cell."""
+    distinct = Counter(cells)  # Rows repeat their labels, so each combination is read once.
+    words: Counter[str] = Counter()
+    problems: dict[Row, list[tuple[int, str]]] = {}
+    opinions: list[list[Opinion]] = []
+    is_unknown, is_wide = np.zeros(len(distinct), bool), bool(layout.aspects)
+    for i, (row, count) in enumerate(distinct.items()):
+        opinions.append([])
+        try:
+            for position, (aspect, word) in enumerate(layout.read(row, labels)):
+                words[label_key(word)] += count
+                if (label := labels.get(word)) is None:
+                    problem = f"{quote(word)} is not a known label"
+                    problems.setdefault(row, []).append((position if is_wide else -1, problem))
+                if aspect == UNKNOWN_CELL:
+                    is_unknown[i] = True
+                elif label != NIL or not is_wide:
+                    opinions[-1].append((aspect, UNKNOWN if label is None else label))
+        except UnreadableCellError as error:
+            problems[row] = [(error.position, str(error))]
+    read = Examples.from_opinions([""] * len(opinions), same_spellings(opinions, table.name))
+    read = read.with_aspects(layout.aspects or read.aspects)
+    read.labels[is_unknown] = UNKNOWN
+    index = {row: i for i, row in enumerate(distinct)}
+    found = read.labels[[index[row] for row in cells]]
+
+    bad = BadCells(table)
+    for number, row in enumerate(cells) if problems else ():
+        for position, problem in problems.get(row, ()):
+            bad.add(number, layout.columns[position], problem)
+    advice, known = labels.advice(words, found, layout.hint), set(map(labels.get, words))
+    if known.isdisjoint(POLARITIES) and any(is_code(w) and labels.get(w) is None for w in words):
+        raise DataError(f"The labels in {table.name} are numbers. {advice}")
+    bad.raise_if_any(advice)
+    check_aspect_names(read.aspects, table.name)
+    glued = [name for name in read.aspects if name.partition("#")[2] in read.aspects]
+    if glued and any(_DOCCANO_JOINT.search(row[0]) for row in distinct):
+        raise DataError(
+            f"In {table.name}, '#' joins labels, and {listing(glued)} may be two of them. Give "
+            "each label a polarity, or export the project as JSONL."
+        )
+    return read.aspects, found, words

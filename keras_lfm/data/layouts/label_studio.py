@@ -6,6 +6,7 @@ from typing import Any
 
 from keras_lfm.data.layouts import cells
 from keras_lfm.data.names import name_words
+from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.texts import find_text_column
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
@@ -14,7 +15,7 @@ from keras_lfm.messages import counted, logger
 _ANNOTATION_ID = "annotation_id"
 
 
-def flatten(table: Table, text_name: str | None) -> Table:
+def flatten(table: Table, options: ReadOptions) -> Table:
     """Turn tasks into a column of texts and a column for each control. Other tables stay."""
     fields = dict(zip(table.header, table.columns, strict=True))
     data, annotations = fields.get("data", [None]), fields.get("annotations", [None])
@@ -24,7 +25,7 @@ def flatten(table: Table, text_name: str | None) -> Table:
     inputs: dict[str, Sequence[Any]] = {key: [task.get(key) for task in data] for key in keys}
     inputs |= {name: column for name, column in fields.items() if name.startswith("data.")}
     tasks = replace(table, header=[*inputs], columns=[*inputs.values()])
-    text = find_text_column(tasks, text_name)
+    texts = [*map(tasks.find, options.text_columns())] or [find_text_column(tasks, None)]
 
     rows, records = [], []
     for row, cell in enumerate(annotations):
@@ -40,30 +41,26 @@ def flatten(table: Table, text_name: str | None) -> Table:
     tasks = tasks.select(rows)
     controls = [*dict.fromkeys(key for record in records for key in record), "annotator"]
     columns = [[record.get(key) for record in records] for key in controls]
-    return replace(
-        tasks, header=[tasks.header[text], *controls], columns=[tasks.columns[text], *columns]
-    )
+    header = [*(tasks.header[i] for i in texts), *controls]
+    return replace(tasks, header=header, columns=[*(tasks.columns[i] for i in texts), *columns])
 
 
 def own_columns(table: Table) -> set[int]:
-    """The columns in which Label Studio measures the work, which are never aspects."""
-    return set(_named(table, "lead_time", "agreement") if is_export(table) else ())
+    """The columns in which Label Studio measures the work or repeats a task's input."""
+    inputs = (i for i, name in enumerate(table.header) if name.startswith("_data_"))
+    return {*inputs, *(_named(table, "lead_time", "agreement") if _is_export(table) else ())}
 
 
-def unannotated_rows(table: Table) -> list[bool] | None:
-    """Whether each row is a task that nobody has annotated, if the table is such an export."""
-    if not is_export(table):
-        return None
-    missing = [not cell.strip() for cell in table.strings(_named(table, _ANNOTATION_ID)[0])]
-    if any(missing):
-        logger.warning(
-            "%s has %s without an annotation, whose labels count as unknown.",
-            *(table.name, counted(sum(missing), "task")),
-        )
+def unannotated_rows(table: Table) -> list[bool]:
+    """Whether each row is a task that nobody has annotated. Other tables give an empty list."""
+    ids = table.strings(_named(table, _ANNOTATION_ID)[0]) if _is_export(table) else []
+    if any(missing := [not cell.strip() for cell in ids]):
+        tasks = counted(sum(missing), "task")
+        logger.info("%s has %s without an annotation, whose labels are unknown.", table.name, tasks)
     return missing
 
 
-def is_export(table: Table) -> bool:
+def _is_export(table: Table) -> bool:
     """Whether a table is Label Studio's JSON-MIN, CSV or TSV, or its JSON once flattened."""
     return bool(_named(table, _ANNOTATION_ID) and _named(table, "annotator"))
 
