@@ -98,11 +98,13 @@ def test_round_trip(read, layout, container, examples):
     file = save(examples, layout, container), f"data.{container}"
     try:
         assert read(*file) == examples
+        return
     except DataError as error:
-        words = [word for each in examples.values() for word in each.values()]
-        assert "--labels=neutral=neutral" in str(error)
-        assert words.count("neutral") >= 0.4 * len(words)
-        assert read(*file, labels="neutral=neutral") == examples
+        question = str(error)
+    words = [word for each in examples.values() for word in each.values()]
+    assert "--labels=neutral=neutral" in question
+    assert words.count("neutral") >= 0.4 * len(words)
+    assert read(*file, labels="neutral=neutral") == examples
 
 
 @pytest.mark.parametrize("container", CONTAINERS)

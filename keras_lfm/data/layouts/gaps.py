@@ -38,7 +38,9 @@ def label_cells(table: Table, layout: Layout) -> list[tuple[str, ...]]:
     columns = [table.strings(column) for column in layout.columns]
     last = max((i for i, name in enumerate(table.header) if name.strip()), default=0)
     # Some programs, and people, leave out the empty cells at the end of every row.
-    is_trimmed = len(table.cut) > max(1, len(table) / 20) and "" not in table.columns[last]
+    ends_in_label = any(n > layout.columns[0] for r, n in table.cut.items() if r < len(table) - 1)
+    is_usual = ends_in_label or len(table.cut) > max(1, len(table) / 20)
+    is_trimmed = is_usual and "" not in table.columns[last]
     cut = [row for row, n in table.cut.items() if n <= max(layout.columns) and not is_trimmed]
     for row in cut:
         for column, cells in zip(layout.columns, columns, strict=True):
