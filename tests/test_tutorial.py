@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import keras_lfm
@@ -34,6 +35,14 @@ def language_model(monkeypatch):
         yield server
 
 
+def mark_as_checked(path):
+    workbook = openpyxl.load_workbook(path)
+    (column,) = (each for each in workbook.active.columns if each[0].value == "checked_by_person")
+    for cell in column[1:]:
+        cell.value = "yes"
+    workbook.save(path)
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="the tutorial ends with curl")
 def test_the_tutorial(brief_offline_training, language_model):
     page = (ROOT / "docs/tutorial.md").read_text("utf-8")
@@ -47,6 +56,8 @@ def test_the_tutorial(brief_offline_training, language_model):
             assert Path(arguments[arguments.index("--out") + 1]).exists()
         if arguments[0] == "discover":
             Path("aspects.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
+        if arguments[0] == "suggest":
+            mark_as_checked("to-label.xlsx")
     assert len(language_model.requests) == 500 + 80
     assert "Old Town" in Path("summary.html").read_text("utf-8")
     assert keras_lfm.load("model").has_seen(keras_lfm.read_examples("to-label.xlsx").texts).all()

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from keras_lfm.cli import flags
 from keras_lfm.cli.evaluate import add_include_seen
 from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
+from keras_lfm.data.reading import read_data
 from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, listing, logger, quote
 from keras_lfm.metrics.intervals import percent
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.out:
         check_target(args.out, args.data, suffixes=[".csv", ".xlsx"], overwrite=args.overwrite)
-    examples = flags.read_data(args.data, "test", flags.read_options(args))
+    examples = read_data(args.data, "test", flags.read_options(args))
     comparison = compare(args.old, args.new, examples, include_seen=args.include_seen)
     if args.out:
         comparison.save_changes(args.out)

@@ -9,7 +9,7 @@ from keras_lfm.cli import flags
 from keras_lfm.cli.printing import print_side_by_side
 from keras_lfm.cli.train import add_training, prepare_training
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import stream_texts
+from keras_lfm.data.reading import read_data, stream_texts
 from keras_lfm.workflows.distill import distill
 from keras_lfm.workflows.distill.plan import PRECISIONS, Distillation
 
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     examples, validation = prepare_training(args)
     given = None
     if args.teacher_labels is not None:
-        given = flags.read_data(args.teacher_labels, "train", flags.read_options(args))
+        given = read_data(args.teacher_labels, "train", flags.read_options(args))
     result = distill(
         examples,
         None if args.unlabelled is None else chain.from_iterable(_unlabelled(args)),

@@ -5,6 +5,7 @@ import argparse
 import keras_lfm
 from keras_lfm.cli import flags
 from keras_lfm.cli.printing import print_scores
+from keras_lfm.data.reading import read_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def add_include_seen(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    examples = flags.read_data(args.data, "test", flags.read_options(args))
+    examples = read_data(args.data, "test", flags.read_options(args))
     scores = keras_lfm.load(args.model).evaluate(examples, include_seen=args.include_seen)
     print_scores(
         scores,

@@ -8,6 +8,7 @@ import keras_lfm
 from keras_lfm.checks import check_number
 from keras_lfm.cli import flags
 from keras_lfm.cli.evaluate import add_include_seen
+from keras_lfm.data.reading import read_data
 from keras_lfm.messages import logger
 from keras_lfm.workflows.arguments import check_out
 
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     check_number("--complaint-precision", args.complaint_precision, below=1, allow_zero=False)
     if args.out:
         check_out(args.out, overwrite=args.overwrite)
-    examples = flags.read_data(args.data, "validation", flags.read_options(args))
+    examples = read_data(args.data, "validation", flags.read_options(args))
     classifier = keras_lfm.load(args.model)
     choice = classifier.require_complaint_precision(
         args.complaint_precision, examples, include_seen=args.include_seen

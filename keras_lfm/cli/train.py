@@ -7,8 +7,7 @@ from keras_lfm.cli import flags
 from keras_lfm.cli.inspect import short_summary
 from keras_lfm.cli.printing import print_scores
 from keras_lfm.data.examples import Examples
-from keras_lfm.data.label_sheet import read_label_sheet
-from keras_lfm.errors import Error
+from keras_lfm.data.reading import read_data
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 from keras_lfm.workflows.arguments import check_out
@@ -46,23 +45,13 @@ def add_training(parser: argparse.ArgumentParser) -> None:
 
 def prepare_training(args: argparse.Namespace) -> tuple[Examples, Examples | None]:
     """Read the training examples and any validation examples, and set up the devices."""
-    examples = Examples.concatenate([_read_one(source, args) for source in args.data])
+    examples = read_data(args.data, "train", flags.read_options(args))
     validation = None
     if args.validation is not None:
-        validation = flags.read_data(args.validation, "validation", flags.read_options(args))
+        validation = read_data(args.validation, "validation", flags.read_options(args))
     logger.info("%s", short_summary(examples))
     if args.data_parallel:
         from keras_lfm.models.devices import use_all_devices
 
         use_all_devices()
     return examples, validation
-
-
-def _read_one(source: str, args: argparse.Namespace) -> Examples:
-    try:
-        return flags.read_data(source, "train", flags.read_options(args))
-    except Error:
-        # Flags that describe the user's own files do not fit a sheet from `suggest` among them.
-        if len(args.data) > 1 and (sheet := read_label_sheet(source)):
-            return sheet
-        raise

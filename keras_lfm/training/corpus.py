@@ -21,7 +21,7 @@ from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset
 from keras_lfm.text.segments import ESSENTIAL_MARKS
 from keras_lfm.text.sources import is_english
 from keras_lfm.text.tokenizer import Ids
-from keras_lfm.training.split import split_examples
+from keras_lfm.training.split import learnable, split_examples
 from keras_lfm.training.targets import Targets, as_targets
 
 # The parent's own answer keeps this share of a labelled cell, for the texts that are not here.
@@ -109,7 +109,7 @@ class Corpus:
 
 def prepare_corpus(examples: Examples, validation: Examples | None, settings: Settings) -> Corpus:
     """Split `examples` unless `validation` is given, and load the preset or the word vectors."""
-    train, held_out = _split(examples, validation, settings)
+    train, held_out = _split(learnable(examples), validation, settings)
     preset = _choose_preset(settings, train.texts)
     vocabulary = preset.vocabulary if preset else load_vocabulary(settings.embeddings, train.texts)
     if settings.segments:
@@ -125,6 +125,7 @@ def prepare_sequel(
     settings: Settings,
 ) -> Corpus:
     """Prepare to go on from `parent`, whose probabilities `predict` gives."""
+    examples = learnable(examples, known=parent.metadata.aspects)
     aspects = all_aspects([parent.metadata.aspects, examples.aspects])
     # Labels for a new aspect say nothing of the old ones.
     examples = replace(examples, unlisted=UNKNOWN).with_aspects(aspects)

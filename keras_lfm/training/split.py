@@ -1,5 +1,8 @@
 """Which texts are trained on, and which judge the training."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from keras_lfm.classes import NIL, UNKNOWN
@@ -38,6 +41,29 @@ def split_examples(
             pairs,
         )
     return train, validation
+
+
+def learnable(examples: Examples, known: Sequence[str] = ()) -> Examples:
+    """Leave out the aspects without a label, on which a network could only guess.
+
+    The `known` aspects are those that the network has learned already.
+    """
+    keys, kept, blank, never_absent = set(map(match_key, known)), [], [], []
+    for name, labels in zip(examples.aspects, examples.labels.T, strict=True):
+        (blank if (labels == UNKNOWN).all() else kept).append(name)
+        is_partial = 0.5 < (labels == UNKNOWN).mean() < 1 if len(labels) else False
+        if is_partial and NIL not in labels and match_key(name) not in keys:
+            never_absent.append(name)
+    if never_absent:
+        raise DataError(
+            f"Only texts that mention {listing(never_absent)} have a label for it, so the model "
+            "would find it everywhere. Label some other texts as nil for it, or drop it with "
+            "--rename NAME=."
+        )
+    if not kept or not blank:
+        return examples
+    logger.info("No text has a label for %s, so nothing is learned about it.", listing(blank))
+    return replace(examples.with_aspects(kept), unlisted=UNKNOWN)
 
 
 def align(examples: Examples, aspects: tuple[str, ...]) -> Examples:

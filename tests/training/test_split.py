@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from keras_lfm import DataError, Examples
-from keras_lfm.training.split import split_examples
+from keras_lfm.settings import Settings
+from keras_lfm.training.corpus import prepare_corpus
+from keras_lfm.training.split import learnable, split_examples
 
 
 def examples(texts, labels=None, aspects=("food",)):
@@ -64,3 +66,15 @@ def test_repeats_that_disagree_and_unlabelled_texts_are_counted(capsys):
 def test_data_that_cannot_be_split_is_refused(data, validation, message):
     with pytest.raises(DataError, match=message):
         split(data, validation)
+
+
+def test_an_aspect_without_labels_is_not_guessed_at():
+    examples = Examples(list("abc"), ("food", "view"), [[1, -1], [0, -1], [2, -1]])
+    assert prepare_corpus(examples, None, Settings(embeddings="none")).train.aspects == ("food",)
+
+
+def test_an_aspect_that_is_labelled_only_where_it_is_mentioned_is_refused():
+    examples = Examples(list("abc"), ("overall", "view"), [[1, 1], [1, -1], [2, -1]])
+    with pytest.raises(DataError, match="Only texts that mention 'view' have"):
+        learnable(examples)
+    assert learnable(examples, known=["View"]) is examples
