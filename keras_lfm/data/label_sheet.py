@@ -134,8 +134,8 @@ def own_options(table: Table, options: ReadOptions) -> ReadOptions:
     labels = {word: LABEL_NAMES[label] for word, label in own.items() if word not in kept}
     options = replace(options, text_column=table.header[1], pros=None, cons=None, labels=labels)
     if not {*map(match_key, options.label_columns())} <= {*map(match_key, table.header)}:
-        unnamed = dict.fromkeys(["aspects", "aspect_column", "polarity_column", "opinions_column"])
-        options = replace(options, **unnamed)
+        options = replace(options, aspects=None, opinions_column=None)
+        options = replace(options, aspect_column=None, polarity_column=None)
     words = _label_words(table)
     if not options.label_columns() and all(each <= {"", *_MENU} for each in words.values()):
         return replace(options, aspects=[table.title(column) for column in words] or None)
@@ -147,7 +147,3 @@ def _label_words(table: Table) -> dict[int, set[str]]:
     marks = find_marks(table).values()
     columns = (i for i in range(_LABELS_FROM, len(table.header)) if table.header[i].strip())
     return {i: set(map(label_key, set(table.strings(i)))) for i in columns if i not in marks}
-
-
-def read_label_sheet(path: str) -> None:
-    """Nothing: `read_data` shields the sheet now."""

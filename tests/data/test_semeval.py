@@ -87,7 +87,7 @@ def test_a_repeated_pair_counts_once_and_two_polarities_are_unknown():
     ]
 
 
-def test_no_polarity_is_unknown_with_a_warning(notices):
+def test_no_polarity_is_unknown_with_a_notice(notices):
     assert read(sentences('<text>Soup.</text><Opinion category="food"/>')) == [
         ("Soup.", {"food": "?"})
     ]

@@ -136,7 +136,9 @@ class TestColumns:
         ids=["starts late", "stops early", "pauses"],
     )
     def test_with_a_gap(self, read, rows, inside):
-        with pytest.raises(DataError, match=r"'service' has a long run.*--partly-labelled=service"):
+        with pytest.raises(
+            DataError, match=r"for 'service' in a long run.*--partly-labelled=service"
+        ):
             read(wide(*rows))
         examples = read(wide(*rows), partly_labelled="service")
         assert examples[f"Text number {inside}"] == {"food": "positive", "service": "unknown"}

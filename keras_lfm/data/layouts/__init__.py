@@ -25,7 +25,7 @@ from keras_lfm.data.layouts.cells import UnreadableCellError
 from keras_lfm.data.layouts.columns import kind_of
 from keras_lfm.data.layouts.finding import find_layout
 from keras_lfm.data.layouts.kinds import Layout
-from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.options import ReadOptions, split_names
 from keras_lfm.data.texts import BadCells, read_texts, record_rows
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, unescape_formula
@@ -49,7 +49,9 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     labels, cells = LabelMap(options.labels, layout.meanings), gaps.label_cells(table, layout)
     aspects, found, words = _read_labels(table, cells, layout, labels)
 
-    blank = gaps.blank_cells(cells, layout)
+    # Beside an aspect's name, only its polarity shows whether a row was labelled.
+    polarities = [*zip(*cells, strict=True)][layout.groups_rows :]
+    blank = np.array([[cell.strip() in ("", "[]", "{}") for cell in c] for c in polarities]).T
     places = [table.place(row) for row in range(len(table))]
     if layout.groups_rows:
         group_of, groups = same_texts(texts)
@@ -61,7 +63,8 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
 
     used = {*text_columns, *layout.columns, *marks.values()}
     ignored = [i for i, name in enumerate(table.header) if i not in used and name.strip()]
-    examples = gaps.without_unlabelled(examples, table, blank, layout, labels, options, ignored)
+    empty = gaps.EmptyCells(table, blank, layout, labels, split_names(options.partly_labelled))
+    examples = empty.settle(examples, ignored)
     return replace(examples, labelled_by=label_sheet.models_named(table)), table.detected | {
         "layout": layout.description,
         "text_column": ", ".join(table.titles(text_columns)),

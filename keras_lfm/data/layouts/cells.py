@@ -118,9 +118,9 @@ def _scan(text: str, labels: LabelMap) -> Iterator[Pair]:
     pattern, position = _opinion_pattern(labels.words), 0
     while rest := _WORD_CHARACTER.search(text, position):
         match = pattern.match(text, position)
-        first, aspect, *words, bare = match.groups() if match else [None] * 3
+        first, aspect, *words, bare = match.groups("") if match else [""] * 3
         # In "food not positive" or "food pos service neg", the words before the label are no name.
-        parts = re.split(r"[\W_]+", aspect.casefold()) if aspect else [""]
+        parts = re.split(r"[\W_]+", aspect.casefold())
         is_phrase = parts[-1] in GRADES or any(map(is_polarity_word, parts[1:]))
         if not match or (is_phrase and ":" not in match[0]) or (bare and labels.may_be(bare)):
             problem = f"{quote(text[rest.start() :])} is not an aspect with a known label"

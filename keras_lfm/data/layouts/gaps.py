@@ -8,7 +8,9 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +21,6 @@ from keras_lfm.data.examples import Examples
 from keras_lfm.data.labels import UNKNOWN_CELL, LabelMap
 from keras_lfm.data.layouts import label_studio
 from keras_lfm.data.layouts.kinds import Layout
-from keras_lfm.data.options import ReadOptions, split_names
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.table import Table, match_key
 from keras_lfm.messages import counted, listing, logger, quote
@@ -50,152 +51,134 @@ def label_cells(table: Table, layout: Layout) -> list[tuple[str, ...]]:
     return list(zip(*columns, strict=True))
 
 
-def blank_cells(cells: Sequence[tuple[str, ...]], layout: Layout) -> Mask:
-    """Whether each cell is empty. Beside an aspect's name, only its polarity counts."""
-    columns = list(zip(*cells, strict=True))[layout.groups_rows :]
-    return np.array([[cell.strip() in ("", "[]", "{}") for cell in each] for each in columns]).T
+@dataclass(frozen=True)
+class EmptyCells:
+    """Which of a table's cells of labels are empty, and what the user has said about them.
 
-
-def without_unlabelled(
-    examples: Examples,
-    table: Table,
-    blank: Mask,
-    layout: Layout,
-    labels: LabelMap,
-    options: ReadOptions,
-    others: Sequence[int],
-) -> Examples:
-    """Make unknown what nobody labelled, and leave out the aspects whose columns are blank."""
-    partly, is_sheet = split_names(options.partly_labelled), label_sheet.is_sheet(table)
-    is_explained = "" in labels.own or labels.get("") != NIL
-    is_blank_row = blank.all(axis=1)
-    marked = label_sheet.unchecked_rows(table) or label_studio.unannotated_rows(table)
-    if marked or ROWS in partly:
-        skipped = np.array(marked) if marked else is_blank_row
-    elif is_explained and not is_sheet:
-        skipped = np.zeros_like(is_blank_row)
-    else:
-        skipped = _unfinished_rows(table, is_blank_row)
-    rows = np.flatnonzero(~skipped)
-    table, blank, found = table.select(rows.tolist()), blank[rows], examples.labels[rows]
-
-    aspects, is_wide = examples.aspects, bool(layout.aspects)
-    if is_wide and not is_explained and len(rows):
-        is_used = ~blank.all(axis=0)
-        aspects = tuple(itertools.compress(aspects, is_used))
-        if unused := [name for name in examples.aspects if name not in aspects]:
-            logger.info(
-                "These columns of %s are blank, so no aspects: %s.", table.name, listing(unused)
-            )
-        if not is_sheet and 0 < 2 * blank[:, is_used].sum() < (~blank & (found == NIL)).sum():
-            logger.info(
-                "%s spells out 'not mentioned', so its empty cells are unknown.", table.name
-            )
-            found[blank], is_explained = UNKNOWN, True
-    if not (is_explained or marked):
-        _check_rows(table, blank.all(axis=1), others, len(aspects))
-    if is_wide:
-        named = _partly_labelled(table, layout, partly)
-        found[_unlabelled_cells(table, blank, layout.columns, named, is_explained)] = UNKNOWN
-    examples.labels[rows], examples.labels[skipped] = found, UNKNOWN
-    return examples.with_aspects(aspects)
-
-
-def _partly_labelled(table: Table, layout: Layout, wanted: Sequence[str]) -> set[int]:
-    """The columns that `--partly-labelled` names. Of several files, only some may have them."""
-    titles = set(map(match_key, table.header)) - {ROWS}
-    found = {table.find(name) for name in wanted if match_key(name) in titles or name.isdecimal()}
-    if wrong := sorted(found - {*layout.columns}):
-        raise SettingsError(
-            f"--partly-labelled names aspects' columns, and {listing(table.titles(wrong))} is none."
-        )
-    return found
-
-
-def _unfinished_rows(table: Table, blank: Mask) -> Mask:
-    """The rows below the one where the labelling stopped.
-
-    Rows without labels are normal. A run of them at the end is not, if it is too long to be
-    chance given how many such rows the table has, or is most of the table.
+    Attributes:
+        blank: A row for each text, and a column for each of the layout's that holds polarities.
+        partly: The names in `--partly-labelled`.
     """
-    tail = np.logical_and.accumulate(blank[::-1])[::-1]
-    run = int(tail.sum())
-    if run < 5 or (2 * run <= len(blank) and _chance(blank, run) > _BY_CHANCE):
-        return np.zeros_like(blank)
-    logger.info(
-        "%s is labelled only down to %s. The %s below are unknown. If they mention nothing, "
-        "write nil in the last one.",
-        *(table.name, table.place(max(len(blank) - run - 1, 0)), counted(run, table.row_word)),
-    )
-    return tail
+
+    table: Table
+    blank: Mask
+    layout: Layout
+    labels: LabelMap
+    partly: Sequence[str]
+
+    @property
+    def are_explained(self) -> bool:
+        return "" in self.labels.own or self.labels.get("") != NIL
+
+    @property
+    def blank_rows(self) -> Mask:
+        return np.asarray(self.blank.all(axis=1))
+
+    def settle(self, examples: Examples, other_columns: Sequence[int]) -> Examples:
+        """Make unknown what nobody labelled, and leave out the aspects whose columns are blank."""
+        table, found = self.table, examples.labels
+        marked = label_sheet.unchecked_rows(table) or label_studio.unannotated_rows(table)
+        skipped = np.array(marked) if marked else self._unfinished_rows()
+        found[skipped] = UNKNOWN
+        if skipped.all():
+            return examples
+        rows = np.flatnonzero(~skipped)
+        rest = replace(self, table=table.select(rows.tolist()), blank=self.blank[rows])
+
+        is_used = np.ones(len(examples.aspects), bool)
+        if self.layout.aspects and not self.are_explained:
+            is_used[:] = ~rest.blank.all(axis=0)
+            if unused := listing(itertools.compress(examples.aspects, ~is_used)):
+                logger.info("Left out the blank columns of %s: %s.", table.name, unused)
+            spelled = (~self.blank & (found == NIL)).sum()
+            if 0 < 2 * rest.blank[:, is_used].sum() < spelled and not label_sheet.is_sheet(table):
+                logger.info("%s spells nil out, so its empty cells are unknown.", table.name)
+                found[self.blank] = UNKNOWN
+                rest = replace(rest, blank=np.zeros_like(rest.blank))
+        if not marked and not self.are_explained:
+            rest._check_rows(other_columns, is_used.sum())
+        for aspect, unknown in rest._column_gaps():
+            found[rows[unknown], aspect] = UNKNOWN
+        return examples.with_aspects([*itertools.compress(examples.aspects, is_used)])
+
+    def _unfinished_rows(self) -> Mask:
+        """The rows that the user calls unlabelled, or those below where the labelling stopped.
+
+        Rows without labels are normal. A run of them at the end is not, if it is too long to be
+        chance given how many such rows the table has, or is most of the table.
+        """
+        table, blank = self.table, self.blank_rows
+        if ROWS in self.partly:
+            return blank
+        tail = np.logical_and.accumulate(blank[::-1])[::-1]
+        run = int(tail.sum())
+        is_normal = run < 5 or (2 * run <= len(blank) and _chance(blank, run) > _BY_CHANCE)
+        if is_normal or (self.are_explained and not label_sheet.is_sheet(table)):
+            return np.zeros_like(blank)
+        logger.info(
+            "%s is labelled only down to %s. The %s below are unknown. If they mention nothing, "
+            "write nil in the last one.",
+            *(table.name, table.place(max(len(blank) - run - 1, 0)), counted(run, table.row_word)),
+        )
+        return tail
+
+    def _check_rows(self, other_columns: Sequence[int], aspects: int) -> None:
+        """Ask about rows without labels that come in a run, are most rows, or share a value."""
+        table, blank = self.table, self.blank_rows
+        if (rows := _long_runs(blank, max(20, len(blank) / 5))).size:
+            self._ask(f"from {table.place(rows[0])} to {table.place(rows[-1])}", [ROWS])
+        if aspects > 1 and blank.sum() > max(50, len(blank) / 2):
+            self._ask(f"in {blank.sum():,} of {counted(len(blank), table.row_word)}", [ROWS])
+        for column in other_columns if blank.any() else ():
+            totals = Counter(cells := table.strings(column))
+            for value, count in Counter(itertools.compress(cells, blank)).most_common(20):
+                is_unlikely = count >= 10 and _chance(blank, count) * len(totals) < _BY_CHANCE**2
+                if count == totals[value] and (is_unlikely or _FAILURE.match(value)):
+                    places = table.place(*(row for row, x in enumerate(cells) if x == value))
+                    where = f"wherever {quote(table.title(column))} is {quote(value)}: {places}"
+                    self._ask(where, [ROWS])
+
+    def _column_gaps(self) -> Iterator[tuple[int, Mask]]:
+        """Give each partly labelled aspect with its unknown rows. Ask if others have such gaps."""
+        table, doubtful = self.table, {}
+        # Of several files, only some may have a column of that name.
+        titles = set(map(match_key, table.header)) - {ROWS}
+        named = {table.find(n) for n in self.partly if match_key(n) in titles or n.isdecimal()}
+        columns = self.layout.columns if self.layout.aspects else ()
+        if wrong := listing(table.titles(sorted(named - {*columns}))):
+            raise SettingsError(f"--partly-labelled takes aspects' columns. Received: {wrong}")
+        rows = np.flatnonzero(~self.blank_rows)  # Blank rows say nothing of one column.
+        for aspect, (column, blank) in enumerate(zip(columns, self.blank.T, strict=False)):
+            # An aspect comes up in bursts, so a gap between two labels must be the longer.
+            gaps = rows[_long_runs(blank[rows], max(10, len(rows) / 10), len(rows) / 3)]
+            if column in named:
+                outer = np.logical_and.accumulate
+                unknown = outer(blank) | outer(blank[::-1])[::-1]
+                unknown[gaps] = True
+                yield aspect, unknown
+            elif gaps.size and not self.are_explained:
+                doubtful[table.title(column)] = gaps
+        for title, gaps in doubtful.items():
+            stretch = f"a long run between {table.place(gaps[0])} and {table.place(gaps[-1])}"
+            self._ask(f"for {quote(title)} in {stretch}", [*doubtful])
+
+    def _ask(self, where: str, names: Sequence[str]) -> NoReturn:
+        raise DataError(
+            f"{self.table.name} has no labels {where}. If those were never labelled, add "
+            f"--partly-labelled={shlex.quote(','.join([*self.partly, *names]))}, which makes them "
+            "unknown. If an empty cell always means not mentioned, add "
+            + self.labels.flag({"": "nil"})
+        )
 
 
-def _check_rows(table: Table, blank: Mask, others: Sequence[int], aspects: int) -> None:
-    """Ask about rows without labels that come in a run, share a value, or are most of the table."""
-    if (rows := np.flatnonzero(_long_runs(blank, max(20, len(blank) / 5)))).size:
-        doubt = f"has no labels from {table.place(rows[0])} to {table.place(rows[-1])}"
-    elif aspects > 1 and blank.sum() > max(50, len(blank) / 2):
-        doubt = f"has no labels in {blank.sum():,} of {counted(len(blank), table.row_word)}"
-    else:
-        doubt = next(filter(None, (_shared_value(table, blank, i) for i in others)), "")
-    if doubt:
-        raise _asking(f"{table.name} {doubt}", [ROWS])
-
-
-def _unlabelled_cells(
-    table: Table,
-    blank: Mask,
-    columns: Sequence[int],
-    partly_labelled: Collection[int],
-    is_explained: bool,
-) -> Mask:
-    """The cells that are unknown in the `partly_labelled` columns. Ask if others have such gaps."""
-    unknown, doubtful = np.zeros_like(blank), {}
-    rows = np.flatnonzero(~blank.all(axis=1))  # Rows with no label at all say nothing of a column.
-    for i, column in enumerate(columns):
-        gaps = rows[_long_runs(blank[rows, i], max(10, len(rows) / 10))]
-        if column in partly_labelled:
-            for step in (1, -1):
-                unknown[::step, i] |= np.logical_and.accumulate(blank[::step, i])
-            unknown[gaps, i] = True
-        elif gaps.size and not (is_explained or blank[:, i].all()):
-            doubtful[table.title(column)] = gaps
-    for title, gaps in doubtful.items():
-        stretch = f"between {table.place(gaps[0])} and {table.place(gaps[-1])}"
-        more = f", and so have {listing([*doubtful][1:])}" if len(doubtful) > 1 else ""
-        doubt = f"In {table.name}, {quote(title)} has a long run of empty cells {stretch}{more}"
-        raise _asking(doubt, [*table.titles(sorted(partly_labelled)), *doubtful])
-    return unknown
-
-
-def _asking(doubt: str, partly_labelled: Sequence[str]) -> DataError:
-    return DataError(
-        f"{doubt}. If those were never labelled, add --partly-labelled="
-        f"{shlex.quote(','.join(partly_labelled))}, which makes them unknown. If an empty cell "
-        "always means not mentioned, add --labels==nil"
-    )
-
-
-def _shared_value(table: Table, blank: Mask, column: int) -> str | None:
-    """Describe a value, such as the status "failed", that only rows without labels have."""
-    cells, rows = table.strings(column), np.flatnonzero(blank).tolist()
-    totals = Counter(cells if rows else ())
-    for value, count in Counter(cells[row] for row in rows).most_common(20):
-        is_unlikely = count >= 10 and _chance(blank, count) * len(totals) < _BY_CHANCE**2
-        if count == totals[value] and (is_unlikely or _FAILURE.match(value)):
-            places = table.place(*(row for row in rows if cells[row] == value))
-            return (
-                f"has no labels wherever {quote(table.title(column))} is {quote(value)}: {places}"
-            )
-    return None
-
-
-def _long_runs(blank: Mask, shortest: float) -> Mask:
-    """The runs of blanks that are too long for chance. One place's reviews make short ones."""
+def _long_runs(blank: Mask, shortest: float, shortest_inside: float = 0) -> NDArray[np.intp]:
+    """The rows in runs of blanks that are too long to be chance."""
     found = np.zeros_like(blank)
     for run in re.finditer(b"\1{%d,}" % math.ceil(shortest), blank.tobytes()):
-        found[run.start() : run.end()] = len(blank) * _chance(blank, len(run[0])) < _BY_CHANCE
-    return found
+        (start, end), length = run.span(), len(run[0])
+        if start == 0 or end == len(blank) or length >= shortest_inside:
+            found[start:end] = len(blank) * _chance(blank, length) < _BY_CHANCE
+    return np.flatnonzero(found)
 
 
 def _chance(blank: Mask, run: int) -> float:
