@@ -14,6 +14,7 @@ ORDER = [
     "spark",
     "workflows serving",
     "reports",
+    "verdicts",
     "classifier",
     "runner",
     "export",

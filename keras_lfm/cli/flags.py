@@ -11,12 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from keras_lfm.checks import check_choice
-from keras_lfm.data.examples import Examples
-from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import read_labelled
+from keras_lfm.data.options import ReadOptions, each_of
+from keras_lfm.data.reading import read_data as read_data
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.extras import require
-from keras_lfm.messages import listing, logger
 from keras_lfm.settings import Settings, read_settings_file
 from keras_lfm.workflows.llm import LLM
 
@@ -48,6 +46,8 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 def add_exact_cells(parser: argparse.ArgumentParser) -> None:
     meaning = "in CSV and TSV, put no apostrophe before cells that a spreadsheet may run"
     add_switches(parser, exact_cells=meaning)
+    meaning = "put that apostrophe (the default)"
+    parser.add_argument("--escape-formulas", dest="exact_cells", action="store_false", help=meaning)
 
 
 def add_fields(
@@ -75,11 +75,27 @@ def read_fields(args: argparse.Namespace, kind: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+class _Repeatable(argparse.Action):
+    """Keeps a flag's one value, or a tuple of them if it is repeated."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        earlier = each_of(getattr(args, self.dest))
+        setattr(args, self.dest, (*earlier, value) if earlier else value)
+
+
 def add_reading(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
     """Add the flags for reading a file, and those for its labels if it is `labelled`."""
     add = parser.add_argument_group("reading (detected unless given)").add_argument
-    add("--text-column", metavar="COLUMN", help="the column of texts, or a path such as data.text")
-    add("--sheet", metavar="SHEET", help="the sheet of a workbook, by name or position")
+
+    def add_repeatable(flag: str, metavar: str, meaning: str) -> None:
+        add(flag, action=_Repeatable, metavar=metavar, help=f"{meaning}; can be repeated")
+
+    add_repeatable("--text-column", "COLUMN", "the column of texts, or a path such as data.text")
+    add_repeatable("--pros", "COLUMN", 'answers to "what was good?"')
+    add_repeatable("--cons", "COLUMN", 'answers to "what was bad, or could be better?"')
+    meaning = "keep non-answers, copies, quoted mail and boilerplate, and heed no header"
+    add("--as-written", action="store_true", default=None, help=meaning)
+    add_repeatable("--sheet", "SHEET", "the sheet of a workbook, by name or position")
     add("--encoding", metavar="NAME", help="the encoding of a text file, such as cp1252")
     add("--header-rows", type=int, metavar="N", help="the rows above the data; 0 for no header")
     if not labelled:
@@ -92,22 +108,15 @@ def add_reading(parser: argparse.ArgumentParser, *, labelled: bool = True) -> No
     add(
         "--partly-labelled",
         metavar="COLUMN,...",
-        help="aspects labelled in only a stretch of rows: cells above and below it are unknown",
+        help="aspects whose long stretches of empty cells were never labelled; `rows` for rows "
+        "without any label",
     )
+    meaning = "rename aspects; one NEW for several merges them, and OLD= drops one"
+    add("--rename", metavar="OLD=NEW,...", help=meaning)
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
     return ReadOptions(**read_fields(args, ReadOptions))
-
-
-def read_data(source: str, split: str, options: ReadOptions) -> Examples:
-    """Read labelled texts, and say which columns were passed over."""
-    examples, detected = read_labelled(source, split, options)
-    if ignored := detected.get("ignored_columns"):
-        logger.info(
-            "Texts are from column %r. Not used: %s.", detected["text_column"], listing(ignored, 8)
-        )
-    return examples
 
 
 def add_second_file(group: Any, name: str, metavar: str, meaning: str) -> None:

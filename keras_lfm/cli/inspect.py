@@ -1,14 +1,18 @@
-"""Show how a file is read, and count its labels."""
+"""Show how a file is read, and count its labels or its reviews."""
 
 import argparse
+import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keras_lfm.cli import flags
 from keras_lfm.cli.printing import print_table, printable
 from keras_lfm.data import Examples, counts
-from keras_lfm.data.reading import read_labelled
+from keras_lfm.data.answers import describe_left_out
+from keras_lfm.data.options import ReadOptions
+from keras_lfm.data.reading import NoLabelsError, read_labelled
+from keras_lfm.data.reviews import read_reviews
 from keras_lfm.messages import counted
 
 
@@ -19,14 +23,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    examples, detected = read_labelled(args.data, "train", flags.read_options(args))
+    options = flags.read_options(args)
+    with contextlib.suppress(NoLabelsError):
+        if not (options.pros or options.cons):
+            return _show_labels(args, *read_labelled(args.data, "train", options))
+    return _show_reviews(args, options)
+
+
+def _show_reviews(args: argparse.Namespace, options: ReadOptions) -> None:
+    reviews = read_reviews(args.data, options)
+    facts = {"texts": len(reviews.texts), "left_out": reviews.left_out}
+    if args.json:
+        print(json.dumps(facts | {"detected": reviews.detected}))
+        return
+    _print_detected(reviews.detected)
+    print(f"No labels. {counted(len(reviews.texts), 'text')} would be read.")
+    print(describe_left_out(reviews.left_out) or "No row is left out.")
+
+
+def _print_detected(detected: Mapping[str, Any]) -> None:
+    for key, value in detected.items():
+        if value:
+            print(f"{key.replace('_', ' ').capitalize() + ':':<17}{_show(key, value)}")
+
+
+def _show_labels(args: argparse.Namespace, examples: Examples, detected: dict[str, Any]) -> None:
     facts = counts.describe(examples)
     if args.json:
         print(json.dumps(facts | {"detected": detected}))
         return
-    for key, value in detected.items():
-        if value:
-            print(f"{key.replace('_', ' ').capitalize() + ':':<17}{_show(key, value)}")
+    _print_detected(detected)
     aspects, lengths = facts["aspects"], facts["characters"]
     print_table(
         ["aspect", *next(iter(aspects.values()), ())],

@@ -20,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         probabilities="add prob_ASPECT_CLASS for nil, positive, negative and neutral",
         explain="add each verdict's phrases: pred_evidence to read, pred_explanation as JSON",
         skip_bad_rows="give an unreadable row empty predictions, and the reason in pred_error",
-        escape_formulas="in CSV and TSV, put an apostrophe before cells that a spreadsheet may run",
     )
+    flags.add_exact_cells(parser)
+    flags.add_overwrite(parser)
     meaning = "exact rules out the faster, quantised scorer (default: auto)"
     add("--precision", choices=PRECISIONS, default="auto", help=meaning)
     add("--threads", type=int, metavar="N", help="for the fast scorer (default: one for each core)")
@@ -37,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
         probabilities=args.probabilities,
         explain=args.explain,
         skip_bad_rows=args.skip_bad_rows,
-        escape_formulas=args.escape_formulas,
+        exact_cells=args.exact_cells,
+        overwrite=args.overwrite,
         precision=args.precision,
         threads=args.threads,
     )

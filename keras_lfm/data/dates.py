@@ -1,6 +1,7 @@
 """Read a column of dates as people and programs write them, and refuse what could be two."""
 
 import datetime
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,16 +16,30 @@ DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "yea
 NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown"})
 
 _YEARS = range(1950, 2100)
+_LONGEST = 200
 _TIME = re.compile(
-    r"(?:(?<=\d)t|,? (?:at |- )?)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?"
-    r" ?(?:[a-z]{1,5})? ?(?:[+-]\d{1,2}(?::?\d\d)?)?(?=$| )"
+    r"(?:(?<=\d)t|(?<![\d:]))\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    # At the end, a zone may have any name. Elsewhere, a month's name may follow.
+    r"(?:\D*(?:[+-]\d{1,2}(?::?\d\d)?\D*)?$|(?: ?[ap]\.?m\.?)?(?: ?[+-]\d{4}| [a-z]{2,4}t| utc)?)"
 )
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-_THREE_NUMBERS = re.compile(r"(\d{1,4}) ?[-./年년 ] ?(\d{1,2}) ?[-./月월 ] ?(\d{1,4})[.日일]?")
+_THREE_NUMBERS = re.compile(r"\D*(\d{1,4}) ?[-./年년 ] ?(\d{1,2}) ?[-./月월 ] ?(\d{1,4})\D*")
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|\.)?"
+_MONTH = r"(?P<month>[^\s\d,.:/()-]{3,})\.?"
+_YEAR = r"(?P<year>\d{4})"
+_WITH_MONTH_NAME = [
+    re.compile(rf"(?:\D*[\s,:(])?{form}\D*")
+    for form in (
+        rf"{_DAY}[ /-]?(?:of |de )?{_MONTH},?[ /-]?(?:del? )?(?P<year>\d{{4}}|\d\d)",
+        rf"{_MONTH}[ /-]?{_DAY}[, /-]+(?P<year>\d{{4}}|\d\d)",
+        rf"{_YEAR}\.?[ /-]{_MONTH}[ /-]{_DAY}",
+        rf"{_MONTH},?[ /-](?:del? )?{_YEAR}",
+    )
+]
 _COMPACT = re.compile(r"(?:19|20)\d{6}(?:t\d{4,6}z?)?")
 _YEAR_AND_MONTH = re.compile(r"(?=.*\d{4})(\d{4}|\d\d?)[-/年](\d{4}|\d\d?)月?")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
-_MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+# Loading all of the library's languages takes seconds, and a word that is no month would do so.
+_LANGUAGES = "en de es fr it pt nl sv da nb fi pl cs ro hu tr id ru uk el ar he hi"
 _EXCEL_EPOCH, _UNIX_EPOCH = datetime.date(1899, 12, 30), datetime.date(1970, 1, 1)
 # Each unit's epoch, how many make a day, and the least number that is taken for a date.
 _COUNTS = {
@@ -47,6 +62,8 @@ def read_dates(
 ) -> list[datetime.date | None]:
     """Each row's date as written, whatever its time and zone, or None where the row has none.
 
+    A few cells that are no date at all give None too.
+
     Args:
         table: The table.
         column: The column of dates.
@@ -55,7 +72,7 @@ def read_dates(
         need_days: Whether to refuse "May 2024". If not, it is the first of that month.
 
     Raises:
-        DataError: If a cell is not a date, or the column can be read in more than one way.
+        DataError: If many cells are not dates, or the column can be read in more than one way.
     """
     if order is not None:
         check_choice("--date-order", order, DATE_ORDERS)
@@ -65,6 +82,9 @@ def read_dates(
     if not readings:
         raise DataError(f"There are no dates in {where}. Name another column with --date.")
 
+    is_stray = [not readings[text].dates for text in texts if text in readings]
+    if len(is_stray) > 2 and sum(is_stray) <= max(1, len(is_stray) // 20):
+        readings = {text: each for text, each in readings.items() if each.dates}
     fits = {each: sum(each in r.dates for r in readings.values()) for each in DATE_ORDERS}
     chosen = order or max(fits, key=fits.__getitem__)
     bad = BadCells(table)
@@ -75,21 +95,32 @@ def read_dates(
         "Write dates like 2024-03-31, 31/3/2024 or 31 March 2024, all in one order, "
         "or empty the cell to leave a review out of the trends."
     )
+    possible = [each for each in fits if fits[each] == len(readings)]
     if order is None:
-        possible = [each for each in fits if fits[each] == len(readings)]
         _refuse_ambiguity(readings, possible, where)
-        if len(possible) == 1:
-            logger.info("Dates are read as %s, the only order that fits all.", DATE_ORDERS[chosen])
     for unit in sorted({r.unit for r in readings.values() if r.unit}):
         logger.info("Numbers in %s are read as %s.", where, unit)
-    _warn_of_swapped_cells(table.columns[column], texts, where)
-    return [readings[text].dates[chosen] if text in readings else None for text in texts]
+    dates = [readings[text].dates[chosen] if text in readings else None for text in texts]
+    cells = table.columns[column]
+    if not _is_half_converted(cells, texts, readings):
+        if order is None and len(possible) == 1:
+            logger.info("Dates are read as %s, the only order that fits all.", DATE_ORDERS[chosen])
+        return dates
+    if order is None:
+        raise DataError(
+            f"Some dates in {where} are text, and all the others fall on days 1 to 12, so a "
+            f"spreadsheet seems to have swapped their days and months. Add --date-order {chosen} "
+            "to swap them back. If they are right as they are, retype the texts as dates."
+        )
+    logger.info("The days and months that a spreadsheet swapped in %s are swapped back.", where)
+    pairs = zip(cells, dates, strict=True)
+    return [_swapped(cell) if isinstance(cell, datetime.date) else date for cell, date in pairs]
 
 
 def _without_time(cell: Any) -> str:
-    """Drop a cell's time and weekday, so that each day is parsed only once."""
-    text = " ".join(cell_text(cell).lower().split()).removeprefix("'")
-    return _WEEKDAY.sub("", _TIME.sub("", text))
+    """Drop a cell's time and zone, so that each day is parsed only once."""
+    text = " ".join(cell_text(cell)[:_LONGEST].lower().split()).removeprefix("'")
+    return " ".join(_TIME.sub(" ", text).split()) or text
 
 
 def _read(text: str, order: str | None) -> _Readings:
@@ -104,33 +135,35 @@ def _read(text: str, order: str | None) -> _Readings:
         return _certain(_in_order([text[:4], text[4:6], text[6:8]], "ymd"))
     if _NUMBER.fullmatch(text):
         return _from_count(float(text.replace(",", ".")))
-    # dateutil would take a third number for an hour, as in "1-3 March 2024".
-    if _MONTH_NAME.search(text) and len(re.findall(r"\d+", text)) <= 2:
-        # It fills in what a text lacks from a default, so two defaults show what that is.
-        first, second = (
-            _parse(text, default=datetime.datetime(year, day, day), yearfirst=order == "ymd")
-            for year, day in ((2000, 1), (2004, 3))
-        )
-        if first and second and first.replace(day=1) == second.replace(day=1):
-            return _certain(first, has_day=first == second)
+    for form in _WITH_MONTH_NAME:
+        if (match := form.fullmatch(text)) and (month := _month(match["month"])):
+            day, year = match.groupdict().get("day"), match["year"]
+            is_year_first = order == "ymd" and len(year) == 2 and text[0].isdigit()
+            date = _in_order([day or "1", str(month), year], "ymd" if is_year_first else "dmy")
+            return _certain(date, has_day=day is not None)
     return _Readings({})
 
 
-def _parse(text: str, **options: Any) -> datetime.date | None:
-    from dateutil import parser
+@functools.lru_cache(maxsize=1024)
+def _month(word: str) -> int | None:
+    """The number of the month that a word names in one of `_LANGUAGES`."""
+    from dateparser.date import DateDataParser
 
-    try:
-        date = parser.parse(text, **options).date()
-    except (ValueError, OverflowError):
-        return None
-    return date if date.year in _YEARS else None
+    settings = {"PARSERS": ["absolute-time"], "STRICT_PARSING": True}
+    parser = DateDataParser(_LANGUAGES.split(), settings=settings)
+    # Without a zone of its own, Turkish "mart" would be taken for one.
+    date = parser.get_date_data(f"15 {word} 2020 12:00 UTC").date_obj
+    return date.month if date and (date.day, date.year) == (15, 2020) else None
 
 
 def _in_order(numbers: Sequence[str], order: str) -> datetime.date | None:
     year, month, day = (numbers[order.index(part)] for part in "ymd")
-    date = _parse(f"{year}-{month}-{day}", yearfirst=True) if len(year) in (2, 4) else None
-    # dateutil falls back on any other order that fits.
-    return date if date and (date.month, date.day) == (int(month), int(day)) else None
+    try:
+        form = "%y %m %d" if len(year) == 2 else "%Y %m %d"
+        date = datetime.datetime.strptime(f"{year} {month} {day}", form).date()
+    except ValueError:
+        return None
+    return date if date.year in _YEARS else None
 
 
 def _from_count(number: float) -> _Readings:
@@ -164,14 +197,17 @@ def _refuse_ambiguity(readings: dict[str, _Readings], orders: list[str], where: 
             )
 
 
-def _warn_of_swapped_cells(cells: Sequence[Any], texts: list[str], where: str) -> None:
-    """Warn if a spreadsheet seems to have swapped 3/4/2024 and left 13/4/2024 as text."""
-    days = {cell.day for cell in cells if isinstance(cell, datetime.date)}
+def _is_half_converted(
+    cells: Sequence[Any], texts: list[str], readings: dict[str, _Readings]
+) -> bool:
+    """Whether a spreadsheet seems to have misread 3/4/2024, and left 13/4/2024 as text."""
+    converted = {cell for cell in cells if isinstance(cell, datetime.date)}
+    if all(cell.day == cell.month for cell in converted) or max(c.day for c in converted) > 12:
+        return False
     pairs = zip(cells, texts, strict=True)
-    typed = (text for cell, text in pairs if isinstance(cell, str) and not text[:4].isdigit())
-    if days and max(days) <= 12 and any(map(_THREE_NUMBERS.fullmatch, typed)):
-        logger.warning(
-            "Some dates in %s are text, and the others all fall on days 1 to 12. A spreadsheet may "
-            "have swapped their days and months. Compare them with the original export.",
-            where,
-        )
+    typed = [readings[t].dates for cell, t in pairs if isinstance(cell, str) and t in readings]
+    return bool(typed) and all(("dmy" in dates) != ("mdy" in dates) for dates in typed)
+
+
+def _swapped(date: datetime.date) -> datetime.date:
+    return datetime.date(date.year, date.day, date.month)

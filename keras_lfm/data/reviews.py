@@ -1,163 +1,209 @@
-"""Unlabelled reviews, each with its group, its date and its rating."""
+"""The reviews of an export, each once, with its groups, its date and its rating."""
 
 import datetime
-import math
-import os
+import functools
 import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from keras_lfm.checks import check_choice
-from keras_lfm.data.dates import NO_VALUE, read_dates
-from keras_lfm.data.examples import match_key
-from keras_lfm.data.names import tidy_name
+from keras_lfm.data import names
+from keras_lfm.data.answers import (
+    COPY,
+    NO_ANSWER,
+    OTHER_LANGUAGE,
+    Answers,
+    open_answers,
+    with_reading,
+)
+from keras_lfm.data.answers import describe_left_out as describe_left_out
+from keras_lfm.data.dates import read_dates
+from keras_lfm.data.groups import read_groups
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import read_unlabelled
-from keras_lfm.data.texts import BadCells, missing_answers, record_rows
+from keras_lfm.data.ratings import read_ratings
+from keras_lfm.data.texts import record_rows
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, listing, quote
+from keras_lfm.messages import counted, listing
 
-PERIODS = ("week", "month")
-BLANK_GROUP = "(blank)"
-MAX_GROUPS = 1_000
+PERIODS = ("week", "month", "quarter", "year")
 
-_RATING = re.compile(
-    r"(\d{1,3}(?:[.,]\d{1,2}|\.\d+)?)(?: ?(?:/|out of|of) ?\d+(?:\.0)?)?(?: ?(?:stars?|★))?"
-)
-_STARS = re.compile("([★⭐]+)☆*")
+# Two people hardly write the same ten words, and never the same twenty.
+_UNLIKELY_WORDS, _UNIQUE_WORDS = 10, 20
+_WORD = re.compile(r"[\u3000-\u9fff]{1,2}|[^\s\u3000-\u9fff]+")
+_REVIEW_ID = re.compile("(review|response|comment|feedback|ticket)?id|review(url|link)")
 
 
 @dataclass(frozen=True, eq=False)
 class Reviews:
-    """The rows of a file that have a text.
+    """The rows of a source in which someone said something. All the sequences are parallel.
 
     Attributes:
-        source: The file, as messages call it.
-        texts: Each review's text.
-        groups: Each review's group, or None for all if they are not grouped.
-        periods: The first day of each review's period, or None where it has no date.
-        row_numbers: Where the user finds each review in the file.
+        source: The source, as messages call it.
+        answers: Each review's own words, by the leaning of the question.
+        groups_of: Each review's groups, of which it has none if the reviews are not grouped.
+        row_numbers: Where the user finds each review in the source.
         row_word: What `row_numbers` count.
         by: The column that the groups are from.
-        every: The length of a period, one of `PERIODS`, if the reviews are dated.
-        warnings: Which rows were left out, or have no date.
         dates: Each review's date, or None where it has none, if the reviews are dated.
-        ratings: Each review's stars, or NaN where it has none, if the reviews are rated.
+        every: The length of a period, one of `PERIODS`, if one was asked for.
+        ratings: Each review's rating, or NaN where it has none, if the reviews are rated.
         rating: The column that the ratings are from.
+        left_out: How many rows are no review, for each reason.
+        warnings: Which reviews have no date or no rating.
+        detected: Facts about the format and the columns that were read.
     """
 
     source: str
-    texts: Sequence[str]
-    groups: Sequence[str | None]
-    periods: Sequence[datetime.date | None]
+    answers: Answers
+    groups_of: Sequence[tuple[str, ...]]
     row_numbers: Sequence[int]
-    row_word: str
-    by: str | None
-    every: str | None
-    warnings: Sequence[str]
+    row_word: str = "row"
+    by: str | None = None
     dates: Sequence[datetime.date | None] | None = None
+    every: str | None = None
     ratings: Sequence[float] | None = None
     rating: str | None = None
+    left_out: Mapping[str, int] = field(
+        default_factory=lambda: dict.fromkeys((NO_ANSWER, OTHER_LANGUAGE, COPY), 0)
+    )
+    warnings: Sequence[str] = ()
+    detected: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, texts: Sequence[str], **fields: Any) -> Self:
+        """Take texts as they are, with any of the other fields."""
+        usual: dict[str, Any] = {"source": "", "groups_of": [()] * len(texts)}
+        usual |= {"answers": Answers(texts), "row_numbers": range(1, len(texts) + 1)}
+        return cls(**usual | fields)
+
+    @property
+    def texts(self) -> Sequence[str]:
+        """All of each review's words."""
+        return self.answers.texts
+
+    @functools.cached_property
+    def groups(self) -> Sequence[str | None]:
+        return [own[0] if own else None for own in self.groups_of]
+
+    @functools.cached_property
+    def periods(self) -> Sequence[datetime.date | None]:
+        days = self.dates or [None] * len(self.texts)
+        return [day and period_start(day, self.every or "month") for day in days]
+
+    def select(self, rows: Sequence[int]) -> Self:
+        parallel = ("groups_of", "row_numbers", "dates", "ratings")
+        chosen: dict[str, Any] = {
+            name: [values[row] for row in rows]
+            for name in parallel
+            if (values := getattr(self, name)) is not None
+        }
+        return replace(self, answers=self.answers.select(rows), **chosen)
 
 
 def read_reviews(
-    source: str | os.PathLike[str],
+    source: Any,
     options: ReadOptions | None = None,
     *,
     by: str | None = None,
     date: str | None = None,
-    every: str = "month",
+    every: str | None = None,
     date_order: str | None = None,
     rating: str | None = None,
+    **reading: Any,
 ) -> Reviews:
-    """Read a file's texts. `by`, `date` and `rating` name the columns that describe them."""
-    check_choice("--every", every, PERIODS)
-    table, texts = read_unlabelled(source, "test", options or ReadOptions())
-    rows = record_rows(table)
+    """Read an export's reviews, without its non-answers, its copies and other people's words.
+
+    Args:
+        source: A path, "-" for standard input, a dataset's name, a pandas or Polars frame, or a
+            Series or list of texts.
+        options: How to read it, where that is not to be detected.
+        by: The column of groups.
+        date: The column of dates.
+        every: The length of a period, one of `PERIODS`.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 3/4/2024.
+        rating: The column of ratings.
+        **reading: Fields of `options`, such as `text_column`, `pros`, `cons` or `sheet`.
+    """
+    if every is not None:
+        check_choice("--every", every, PERIODS)
+    options = with_reading(options, reading)
+    with open_answers(source, "test", options) as stream:
+        table = stream.rows.whole()
+    answers, rows = stream.read(table), record_rows(table)
     table = table.with_paths(by, date, rating)
     group_column, date_column, rating_column = (
         None if name is None else table.find(name) for name in (by, date, rating)
     )
-    if not (kept := [row for row in rows if texts[row]]):
+    if not (kept := [row for row in rows if answers.texts[row]]):
         raise DataError(f"{table.name} has no texts. Check the file and --text-column.")
-    warnings = [warning] if (warning := missing_answers(table, texts)) else []
-    if skipped := [row for row in rows if not texts[row]]:
-        how_many = counted(len(skipped), table.row_word)
-        warnings.append(f"Left out {how_many} without a text: {table.place(*skipped)}.")
     if len(kept) < len(table):
-        table, texts = table.select(kept), [texts[row] for row in kept]
+        table, answers = table.select(kept), answers.select(kept)
 
-    groups: Sequence[str | None] = [None] * len(table)
-    periods: Sequence[datetime.date | None] = [None] * len(table)
-    dates = None
-    if group_column is not None:
-        groups = _read_groups(table, group_column)
+    groups = [()] * len(table) if group_column is None else read_groups(table, group_column)
+    copies = {} if options.as_written else _find_copies(table, answers.texts)
+    for copy, first in copies.items():
+        groups[first] = tuple(dict.fromkeys(groups[first] + groups[copy]))
+    left_out = {NO_ANSWER: len(rows) - len(kept), OTHER_LANGUAGE: 0, COPY: len(copies)}
+    reviews = Reviews(table.name, answers, groups, table.row_numbers, table.row_word)
+    if copies:
+        firsts = [row for row in range(len(table)) if row not in copies]
+        table, reviews = table.select(firsts), reviews.select(firsts)
+
+    warnings = []
     if date_column is not None:
         dates = read_dates(table, date_column, date_order, need_days=every == "week")
-        starts = {day: day and _period_start(day, every) for day in set(dates)}
-        periods = [starts[day] for day in dates]
+        reviews = replace(reviews, dates=dates, every=every)
         if undated := [row for row, day in enumerate(dates) if day is None]:
             warnings.append(
                 f"Found no date for {counted(len(undated), 'review')}: {table.place(*undated)}. "
-                f"They count in the totals, but in no {every}."
+                "They count in the totals, but in no period."
             )
-    return Reviews(
-        table.name,
-        texts,
-        groups,
-        periods,
-        table.row_numbers,
-        table.row_word,
-        by=None if group_column is None else table.title(group_column),
-        every=None if date_column is None else every,
-        warnings=warnings,
-        dates=dates,
-        ratings=None if rating_column is None else _read_ratings(table, rating_column),
-        rating=None if rating_column is None else table.title(rating_column),
-    )
+    if rating_column is not None:
+        ratings, strays = read_ratings(table, rating_column)
+        reviews = replace(reviews, ratings=ratings, rating=table.title(rating_column))
+        if strays:
+            cells = table.select(strays).strings(rating_column)
+            warnings.append(
+                f"Found no rating in {table.place(*strays)} ({listing(dict.fromkeys(cells), 5)}). "
+                "Those reviews count, but not in the mean ratings."
+            )
+    by = None if group_column is None else table.title(group_column)
+    return replace(reviews, by=by, left_out=left_out, warnings=warnings, detected=stream.detected)
 
 
-def _read_groups(table: Table, column: int) -> list[str]:
-    """Read each row's group, named as it is first spelled."""
-    cells = table.strings(column)
-    spellings: dict[str, str] = {}
-    groups = {
-        cell: spellings.setdefault(_group_key(cell), tidy_name(cell) or BLANK_GROUP)
-        for cell in dict.fromkeys(cells)
-    }
-    if len(spellings) > MAX_GROUPS:
-        raise DataError(
-            f"Column {quote(table.title(column))} of {table.name} has {len(spellings):,} values "
-            f"({listing(spellings.values(), 3)}), and the limit is {MAX_GROUPS:,}. Give --by a "
-            "column of categories, such as a site or a product."
-        )
-    return [groups[cell] for cell in cells]
+def period_start(day: datetime.date, every: str) -> datetime.date:
+    """The first day of the week, month, quarter or year that a day is in."""
+    if every == "week":
+        return day - datetime.timedelta(day.weekday())
+    months = {"month": 1, "quarter": 3, "year": 12}[every]
+    return day.replace(month=day.month - (day.month - 1) % months, day=1)
 
 
-def _group_key(name: str) -> str:
-    """Ignore case, spacing, width and a last full stop, but not signs: A+ is not A-."""
-    return match_key(unicodedata.normalize("NFKC", name)).removesuffix(".")
+def _find_copies(table: Table, texts: Sequence[str]) -> dict[int, int]:
+    """Map each row that repeats a review to the first that has it.
 
-
-def _read_ratings(table: Table, column: int) -> list[float]:
-    cells, bad = table.strings(column), BadCells(table)
-    ratings = {cell: _rating(match_key(cell).replace("\ufe0f", "")) for cell in set(cells)}
-    for row, cell in enumerate(cells):
-        if ratings[cell] is None:
-            bad.add(row, column, f"{quote(cell)} is not a rating")
-    bad.raise_if_any("Write ratings like 4, 4.5, 4/5 or 4 stars, or empty the cell.")
-    return [stars for cell in cells if (stars := ratings[cell]) is not None]
-
-
-def _rating(text: str) -> float | None:
-    if number := _RATING.fullmatch(text):
-        return float(number[1].replace(",", "."))
-    if stars := _STARS.fullmatch(text):
-        return len(stars[1])
-    return math.nan if text in NO_VALUE else None
-
-
-def _period_start(day: datetime.date, every: str) -> datetime.date:
-    return day.replace(day=1) if every == "month" else day - datetime.timedelta(day.weekday())
+    The shorter a text is, the likelier it is that two people wrote it, and so the more must agree.
+    """
+    words = {text: len(_WORD.findall(text)) for text, n in Counter(texts).items() if n > 1}
+    columns = [table.strings(i) for i in range(len(table.header))] if words else []
+    # A running number, or the time of scraping, differs between copies too.
+    facts = [cells for cells in columns if len(set(cells)) < len(cells)]
+    is_id = [_REVIEW_ID.fullmatch("".join(names.name_words(name))) for name in table.header]
+    ids = [cells for cells, found in zip(columns, is_id, strict=False) if found]
+    firsts: dict[Hashable, int] = {}
+    copies = {}
+    for row, text in enumerate(texts):
+        if text not in words:
+            continue
+        keys: list[Hashable] = [(i, own[row], text) for i, own in enumerate(ids) if own[row]]
+        if words[text] >= _UNIQUE_WORDS:
+            keys.append(text)
+        elif words[text] >= _UNLIKELY_WORDS:
+            keys.append((text, *(cells[row] for cells in facts)))
+        first = min((firsts.setdefault(key, row) for key in keys), default=row)
+        if first < row:
+            copies[row] = copies.get(first, first)
+    return copies

@@ -7,9 +7,8 @@ from collections.abc import Collection, Sequence
 
 from keras_lfm.classes import CLASSES
 from keras_lfm.data import names
-from keras_lfm.data.examples import match_key
 from keras_lfm.errors import DataError
-from keras_lfm.files.table import Table, TableStream, cell_text
+from keras_lfm.files.table import Table, TableStream, cell_text, match_key, unescape_formula
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.messages import counted, listing, quote
 
@@ -19,7 +18,11 @@ _MOST_SHOWN = 20
 # A letter beside a space, or a script that may do without spaces.
 _PROSE = re.compile(r"[^\W\d] | [^\W\d]|[\u0e00-\ud7ff]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
-_NO_ANSWER = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+_OWNER = "owner|developer|dev|business|manager|management|company|host|hotel|seller|vendor|our"
+_REPLY = re.compile(
+    rf"^(\w+ )?repl(y|ies)\b|^(review )?({_OWNER})(s| s)? (response|answer|reply|comment)"
+    rf"|^(response|answer) (from|of|by) (the )?({_OWNER})"
+)
 
 
 class BadCells:
@@ -77,6 +80,9 @@ def find_text_column(
     cells = {i: [cell.strip() for cell in table.strings(i)] for i in free}
     free = [i for i in free if not _holds_predictions(head.header[i], cells[i])]
     prose = {i: _amount_of_prose(cells[i]) for i in free}
+    others = [i for i in free if not is_reply_name(head.header[i])]
+    if any(prose[i] or names.is_text_name(head.header[i]) for i in others):
+        free = others
     if named := [i for i in free if names.is_text_name(head.header[i])]:
         full = [i for i in named if prose[i] and 2 * cells[i].count("") <= len(table)]
         named = full or [i for i in named if prose[i]] or named
@@ -99,12 +105,19 @@ def find_text_column(
     return ranked[0] if has_lead else only_column(head, candidates, "texts", "--text-column")
 
 
+def is_reply_name(name: str) -> bool:
+    """True of "replyContent" and "owner response", but not of a survey's "response"."""
+    return bool(_REPLY.search(" ".join(names.name_words(name))))
+
+
 def only_column(table: Table, found: Sequence[int], content: str, flag: str) -> int:
     """The one column that was found, or else an error that asks for it by its `flag`."""
     if len(found) != 1:
         raise DataError(
             f"Cannot tell which column of {table.name} holds the {content}. "
             f"Name it with {flag}, one of: {listing(table.titles(found or None))}."
+            + " To read several, repeat the flag."
+            * (content == "texts")
         )
     return found[0]
 
@@ -154,17 +167,6 @@ def tidy_texts(cells: Sequence[object]) -> tuple[list[str], dict[int, str]]:
         elif len(text) > MAX_TEXT_CHARACTERS:  # Normalising can make a text longer.
             limit = f"the limit is {MAX_TEXT_CHARACTERS:,}; shorten or split it"
             text, faults[row] = "", f"the text has {len(text):,} characters and {limit}"
-        texts.append(text.replace("\r\n", "\n").strip("\0").strip())
+        text = text.replace("\r\n", "\n").strip("\0").strip()
+        texts.append(unescape_formula(text) if text[:1] == "'" else text)
     return texts, faults
-
-
-def missing_answers(table: Table, texts: Sequence[str]) -> str | None:
-    """A warning if several texts are only a mark, such as R's NA, for a missing value."""
-    rows = [row for row, text in enumerate(texts) if len(text) < 5 and text in _NO_ANSWER]
-    if len(rows) < 2:
-        return None
-    return (
-        f"The texts in {table.place(*rows)} of {table.name} look like missing answers "
-        f"({listing(sorted({texts[row] for row in rows}))}), and count as texts. To leave them "
-        'out, empty those cells; in R, write the file with na = "".'
-    )

@@ -8,7 +8,7 @@ import hashlib
 import os
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -39,7 +39,7 @@ class UnfinishedRun:
         self._reused = 0
         answers.seek(0)
 
-    def recall_or(self, score: Callable[[], bytes], texts: list[str], recipe: str) -> bytes:
+    def recall_or(self, score: Callable[[], bytes], texts: Sequence[str], recipe: str) -> bytes:
         """Return an earlier run's answers for the next batch, or else call `score` and keep those.
 
         `recipe` describes everything else that the answers depend on, such as the model.

@@ -4,17 +4,18 @@ import heapq
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+from keras_lfm.data.answers import NO_ANSWER, Answers, describe_left_out, open_answers
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import open_texts
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, logger
 from keras_lfm.text.inputs import as_texts, check_column
 
 Texts = str | os.PathLike[str] | Iterable[str]
-"""A file, a dataset's name, "-" for standard input, or the texts themselves."""
+"""A file, a dataset's name, "-" for standard input, a DataFrame, or the texts themselves."""
 
 LONGEST_TEXT = 20_000  # characters: it fits in a spreadsheet's cell and in most models' context
 _BATCH = 16_384
@@ -28,24 +29,33 @@ def lots(texts: Iterable[str], seed: int) -> list[int]:
 def draw_sample(
     source: Texts, n: int, seed: int, options: ReadOptions | None, leave_out: Iterable[str] = ()
 ) -> Table:
-    """Return up to `n` texts in random order, as one column with the source's row numbers.
+    """Return up to `n` writers' own words in random order, with the source's row numbers.
+
+    The texts are the first column. If a question asks only for praise or only for faults, the
+    columns "pros" and "cons" follow, with the part of each text that answers it.
 
     The texts with the lowest lots are drawn. So a larger sample starts with the smaller one, and
     sorting the source or adding to it changes the sample as little as it can.
     """
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The list"
     unwanted = set(lots(leave_out, seed))
-    drawn: dict[int, tuple[int, str]] = {}
-    too_long = 0
-    for numbers, texts in _batches(source, options or ReadOptions()):
-        for lot, number, text in zip(lots(texts, seed), numbers, texts, strict=True):
-            if len(text) > LONGEST_TEXT:
+    drawn: dict[int, tuple[Any, ...]] = {}
+    too_long = unanswered = 0
+    for numbers, answers in _batches(source, options or ReadOptions()):
+        sides = {leaning: own for leaning, own in answers.parts.items() if leaning != "plain"}
+        rows = zip(numbers, answers.texts, *sides.values(), strict=True)
+        for lot, row in zip(lots(answers.texts, seed), rows, strict=True):
+            if len(row[1]) > LONGEST_TEXT:
                 too_long += 1
-            elif text.strip() and lot not in unwanted:
-                drawn.setdefault(lot, (number, text))
+            elif not row[1]:
+                unanswered += 1
+            elif lot not in unwanted:
+                drawn.setdefault(lot, row)
         drawn = {lot: drawn[lot] for lot in heapq.nsmallest(n, drawn)}
+    if unanswered:
+        logger.info("%s", describe_left_out({NO_ANSWER: unanswered}))
     if too_long:
-        logger.warning(
+        logger.info(
             "Left out %s of more than %s characters.",
             counted(too_long, "text"),
             f"{LONGEST_TEXT:,}",
@@ -55,19 +65,20 @@ def draw_sample(
             f"{name} has no texts{' but those that are labelled already' if unwanted else ''}. "
             "Give a file of unlabelled texts, or name their column with --text-column."
         )
-    numbers, texts = zip(*drawn.values(), strict=True)
-    return Table(name, ["text"], [list(texts)], list(numbers))
+    numbers, *columns = map(list, zip(*drawn.values(), strict=True))
+    return Table(name, ["text", *sides], columns, numbers)
 
 
-def _batches(source: Texts, options: ReadOptions) -> Iterator[tuple[Sequence[int], Sequence[str]]]:
-    """Yield row numbers and their texts."""
-    if isinstance(source, str | os.PathLike):
-        with open_texts(source, "train", options) as stream:
+def _batches(source: Texts, options: ReadOptions) -> Iterator[tuple[Sequence[int], Answers]]:
+    """Yield row numbers and their answers."""
+    if isinstance(source, str | os.PathLike) or hasattr(source, "columns"):
+        with open_answers(source, "train", options) as stream:
             for batch in stream.rows:
-                yield batch.row_numbers, stream.texts(batch)
+                yield batch.row_numbers, stream.read(batch)
         return
     check_column(source)
     rest, start = iter(source), 0
     while texts := as_texts(itertools.islice(rest, _BATCH), start=start):
-        yield range(start + 1, start + len(texts) + 1), texts
+        answers = Answers(texts) if options.as_written else Answers.of(texts)
+        yield range(start + 1, start + len(texts) + 1), answers
         start += len(texts)

@@ -26,6 +26,9 @@ class KeywordClassifier:
         }
         return np.array([answers.get(text[:4], [silent, silent]) for text in texts], np.float32)
 
+    def in_other_language(self, texts):
+        return np.array([text.startswith("Суп") for text in texts])
+
 
 class Failing(KeywordClassifier):
     """Calls `fail` once it has scored `after` texts."""

@@ -69,6 +69,18 @@ def test_a_mistake_is_one_message(comments, capsys):
     assert "no column 'body'. It has: 'id', 'comment'" in err
 
 
+def test_a_file_without_labels_shows_what_would_be_read(tmp_path, capsys):
+    long = "The soup was cold and the bread was stale so we sent both back"
+    (path := tmp_path / "in.csv").write_text(f"id,review,cons\n1,{long},\n2,{long},\n3,N/A,none\n")
+    assert main(["inspect", str(path), "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert facts["texts"] == 1
+    assert facts["left_out"] == {"no answer": 1, "other language": 0, "copy": 1}
+    assert facts["detected"]["text_columns"] == ["review"]
+    assert main(["inspect", str(path)]) == 0
+    assert "1 text would be read" in capsys.readouterr().out
+
+
 def test_short_summary():
     examples = examples_from_dicts(["a"] * 21, [{"food": "pos"}] * 20 + [{"price": "neg"}])
     assert short_summary(examples).splitlines() == [

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import openpyxl
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -35,7 +36,7 @@ PREDICTED = [["positive", ""], ["", ""], ["", ""], ["", "negative"], ["positive"
 @pytest.fixture
 def predict(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(predict_file, "load", lambda path, **options: KeywordClassifier())
+    monkeypatch.setattr(predict_file, "as_classifier", lambda path, **options: KeywordClassifier())
     with open("in.csv", "w", encoding="utf-8", newline="") as file:  # noqa: PTH123
         csv.writer(file).writerows([HEADER, *ROWS])
     return lambda *arguments: main(["predict", "model", *arguments])
@@ -45,11 +46,11 @@ def predict(monkeypatch, tmp_path):
 def test_every_row_and_cell_comes_out_as_it_went_in(predict, tmp_path, capsys, extension):
     expected = [[*HEADER, "pred_food", "pred_service"]]
     expected += [row + predicted for row, predicted in zip(ROWS, PREDICTED, strict=True)]
-    assert predict("in.csv", "--out", f"out.{extension}") == 0
+    assert predict("in.csv", "--exact-cells", "--out", f"out.{extension}") == 0
     assert READERS[extension](tmp_path / f"out.{extension}") == expected
     assert {path.name for path in tmp_path.iterdir()} == {"in.csv", f"out.{extension}"}
 
-    assert predict(f"out.{extension}") == 0
+    assert predict(f"out.{extension}", "--exact-cells") == 0
     header, *rows = csv_rows(capsys.readouterr().out)
     assert header == [*expected[0], "pred_food_2", "pred_service_2"]
     assert rows == [row + row[-2:] for row in expected[1:]]
@@ -131,6 +132,7 @@ def test_blank_and_repeated_names_lose_no_column(predict, tmp_path):
     [
         ("./in.csv", "Good", "is the input file"),
         ("link.csv", "Good", "is the input file"),
+        ("labels.xlsx", "Good", "add --overwrite"),
         ("out.doc", "Good", "must end in .csv"),
         ("missing/out.csv", "Good", "Cannot write"),
         ("folder.csv", "Good", "is a folder"),
@@ -142,10 +144,11 @@ def test_blank_and_repeated_names_lose_no_column(predict, tmp_path):
 def test_refusals_come_before_the_model_is_opened(
     predict, tmp_path, monkeypatch, capsys, out, text, message
 ):
-    monkeypatch.setattr(predict_file, "load", None)
+    monkeypatch.setattr(predict_file, "as_classifier", None)
     (tmp_path / "in.csv").write_text(f"id,text\n1,{text}\n")
     (tmp_path / "link.csv").hardlink_to(tmp_path / "in.csv")
     (tmp_path / "folder.csv").mkdir()
+    (tmp_path / "labels.xlsx").write_text("someone's work")
     assert predict("in.csv", "--out", out) == 2
     assert message in capsys.readouterr().err
 
@@ -208,20 +211,15 @@ def test_explanations_and_their_probabilities_are_resumed(saved_classifier, tmp_
         *((note, False) for note in ["-1.5", "+2e-3", "-", "a=b"]),
     ],
 )
-def test_what_a_spreadsheet_would_run_is_kept_aloud_or_escaped(
-    predict, tmp_path, capsys, note, is_formula
-):
+def test_what_a_spreadsheet_would_run_stays_text(predict, tmp_path, capsys, note, is_formula):
     (tmp_path / "in.csv").write_text(f"text,{note}\nGood soup,{note}\n")
-    assert predict("in.csv") == 0
-    out, err = capsys.readouterr()
-    assert [row[1] for row in csv_rows(out)] == [note] * 2
-    assert ("2 cells of this output as a formula" in err) == is_formula
-    assert ("--escape-formulas" in err) == is_formula
-
-    assert predict("in.csv", "--escape-formulas") == 0
-    out, err = capsys.readouterr()
-    assert [row[1] for row in csv_rows(out)] == ["'" * is_formula + note] * 2
-    assert "Warning" not in err
+    for flags in (), ("--escape-formulas",):
+        assert predict("in.csv", *flags) == 0
+        assert [row[1] for row in csv_rows(capsys.readouterr().out)] == [
+            "'" * is_formula + note
+        ] * 2
+    assert predict("in.csv", "--exact-cells") == 0
+    assert [row[1] for row in csv_rows(capsys.readouterr().out)] == [note] * 2
 
 
 @pytest.mark.parametrize("extension", READERS)
@@ -250,14 +248,43 @@ def test_precision_and_threads_reach_the_classifier(predict, monkeypatch):
         assert options == {"precision": "exact", "threads": 3}
         return KeywordClassifier()
 
-    monkeypatch.setattr(predict_file, "load", load)
+    monkeypatch.setattr(predict_file, "as_classifier", load)
     assert predict("in.csv", "--precision=exact", "--threads=3") == 0
 
 
-@pytest.mark.parametrize("flag", ["--threads=0", "--escape-formulas"])
-def test_flags_that_make_no_sense(predict, capsys, flag):
-    assert predict("in.csv", "--out=out.json", flag) == 2
-    assert flag.partition("=")[0] in capsys.readouterr().err
+def test_no_threads_make_no_sense(predict, capsys):
+    assert predict("in.csv", "--out=out.json", "--threads=0") == 2
+    assert "--threads" in capsys.readouterr().err
+
+
+def test_rows_without_a_verdict_keep_their_place_and_are_counted(predict, tmp_path, capsys):
+    cells = ["Good soup", "N/A", "Суп был холодный", "", "Good soup"]
+    (tmp_path / "in.json").write_text(json.dumps(cells))
+    assert predict("in.json", "--probabilities") == 0
+    out, err = capsys.readouterr()
+    rows = csv_rows(out)[1:]
+    assert [row[0] for row in rows] == cells
+    assert [any(row[1:]) for row in rows] == [True, False, False, False, True]
+    assert "Left out 3 rows: 2 without an answer, 1 in a language that" in err
+
+
+def test_repeated_and_leaning_columns(predict, tmp_path, capsys):
+    (tmp_path / "in.csv").write_text("id,a,b\n1,Good soup,\n2,,Slow staff\n3,Good,Good\n")
+    assert predict("in.csv", "--text-column=a", "--text-column=b") == 0
+    verdicts = [["positive", ""], ["", "negative"], ["positive", ""]]
+    assert [row[3:] for row in csv_rows(capsys.readouterr().out)[1:]] == verdicts
+    assert predict("in.csv", "--cons=a", "--pros=b") == 0
+    verdicts = [["negative", ""], ["", "negative"], ["negative", ""]]
+    assert [row[3:] for row in csv_rows(capsys.readouterr().out)[1:]] == verdicts
+
+
+def test_the_function_takes_a_classifier_and_the_flags(tmp_path):
+    (source := tmp_path / "in.csv").write_text("id,a,b\n1,Slow staff,Good soup\n")
+    out = tmp_path / "out.csv"
+    assert keras_lfm.predict_file(KeywordClassifier(), source, out, text_column="b") == 1
+    assert READERS["csv"](out)[1][3:] == ["positive", ""]
+    with pytest.raises(keras_lfm.SettingsError, match="no argument 'column'"):
+        keras_lfm.predict_file(KeywordClassifier(), source, out, column="b")
 
 
 BAD_ROWS = {
@@ -336,23 +363,32 @@ def test_a_nested_text_adds_no_column_of_its_own(predict, tmp_path, extension):
     assert (header, row[1]) == (["data", "pred_food", "pred_service"], "positive")
 
 
-def test_columns_for_texts_in_memory_withhold_doubtful_complaints():
-    classifier = KeywordClassifier()
-    columns = predict_file.prediction_columns(
-        classifier, ["Good", " ", "Slow", "Good"], probabilities=True
-    )
-    assert columns["pred_food"] == ["positive", None, None, "positive"]
-    assert columns["prob_service_negative"] == [0, None, 0.3, 0]
+def test_a_polars_frame_gets_a_polars_frame_and_doubtful_complaints_are_withheld():
+    classifier, texts = KeywordClassifier(), pl.Series(["Good", None, "Slow", "Good"])
+    columns = keras_lfm.predict_frame(classifier, texts.to_frame("review"), probabilities=True)
+    assert columns["pred_food"].to_list() == ["positive", None, None, "positive"]
+    assert columns["prob_service_negative"].to_list() == [0, None, 0.3, 0]
     assert columns["pred_service"][2] == "negative"
     assert classifier.scored == ["Good", "Slow"]
     classifier.complaint_thresholds = (0.9, 0.9)
-    assert predict_file.prediction_columns(classifier, ["Slow"])["pred_service"] == [None]
+    withheld = keras_lfm.predict_frame(classifier, texts)["pred_service"]
+    assert (withheld.to_list(), withheld.dtype) == ([None] * 4, pl.String)
 
 
-def test_evidence_shows_what_speaks_against_a_verdict():
-    text, classifier = "Good soup, cold tea", KeywordClassifier()
+def test_evidence_shows_what_speaks_against_a_verdict(predict, tmp_path, monkeypatch, capsys):
+    text = "Good soup, cold tea"
     good, cold = Phrase("Good", 0, 4, 1.0), Phrase("cold", 11, 15, 1.0)
     explanation = Explanation(text, {"food": Evidence("positive", 0.8, (good,), (cold,))}, None)
-    classifier.explain = lambda texts: [explanation]
-    columns = predict_file.prediction_columns(classifier, [text], explain=True)
-    assert columns["pred_evidence"] == ["food: Good (against: cold)"]
+    monkeypatch.setattr(KeywordClassifier, "explain", lambda *_: [explanation], raising=False)
+    (tmp_path / "in.txt").write_text(text)
+    assert predict("in.txt", "--explain") == 0
+    assert csv_rows(capsys.readouterr().out)[1][3] == "food: Good (against: cold)"
+
+
+def test_explanations_of_several_answers_give_their_text(classifier):
+    frame = pl.DataFrame({"pros": ["the soup was tasty"], "cons": ["our host was rude"]})
+    row = keras_lfm.predict_frame(classifier, frame, explain=True).row(0, named=True)
+    assert (row["pred_food"], row["pred_service"]) == ("positive", "negative")
+    explanation = json.loads(row["pred_explanation"])
+    phrase = explanation["aspects"]["service"]["phrases"][0]
+    assert "rude" in explanation["text"][phrase["start"] : phrase["end"]] == phrase["text"]

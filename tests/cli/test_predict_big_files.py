@@ -55,7 +55,7 @@ def predict(monkeypatch, tmp_path):
 
     def predict(*arguments, source="in.txt", fail=None):
         classifier = Failing(fail, after=3 * BATCH) if fail else KeywordClassifier()
-        monkeypatch.setattr(predict_file, "load", lambda path, **options: classifier)
+        monkeypatch.setattr(predict_file, "as_classifier", lambda path, **options: classifier)
         return main(["predict", "model", source, *arguments]), classifier.scored
 
     return predict
@@ -70,7 +70,7 @@ from keras_lfm.workflows import predict_file
 from tests.cli.keyword_classifier import Failing, KeywordClassifier
 tables.BATCH_ROWS = {BATCH}
 classifier = KeywordClassifier()
-predict_file.load = lambda path, **options: classifier
+predict_file.as_classifier = lambda path, **options: classifier
 {setup}
 sys.exit(main(["predict", "model", "in.txt", *sys.argv[1:]]))
 """
@@ -83,15 +83,16 @@ sys.exit(main(["predict", "model", "in.txt", *sys.argv[1:]]))
 def test_an_interrupted_run_resumes_to_the_same_result(predict, capsys, extension):
     out = Path(f"out.{extension}")
     out.write_text("old")
-    assert predict(f"--out={out}", "--probabilities", fail=interrupt)[0] == 130
+    flags = f"--out={out}", "--probabilities", "--overwrite"
+    assert predict(*flags, fail=interrupt)[0] == 130
     assert "same command resumes" in capsys.readouterr().err
     assert out.read_text() == "old"
 
-    assert predict(f"--out={out}", "--probabilities") == (0, TEXTS[3 * BATCH :])
+    assert predict(*flags) == (0, TEXTS[3 * BATCH :])
     assert files() == {*ONLY_THE_INPUT, out.name}
     resumed = READERS[extension](out)
     assert [row[:3] for row in resumed] == expected(TEXTS)
-    assert predict(f"--out={out}", "--probabilities") == (0, TEXTS)
+    assert predict(*flags) == (0, TEXTS)
     assert READERS[extension](out) == resumed
 
 

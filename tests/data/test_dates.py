@@ -22,6 +22,12 @@ def read(*cells, order=None, **options):
         *["Monday, March 4, 2024 at 9:05 PM", "Mon, 04 Mar 2024 10:00:00 +0100", "2024-Mar-04"],
         *["Mon Mar 04 23:59:59 +0000 2024", "04Mar2024", "20240304T101500Z"],
         *[45355, 45355.99, "45355", "45355,5", 1709553600, "1709553600000", 20240304],
+        "Mon Mar 04 2024 18:22:05 GMT+0100 (Central European Standard Time)",
+        *["Reviewed in Canada on March 4, 2024", "Reviewed in India 🇮🇳 on 4 March 2024"],
+        "Montag, 4. März 2024 um 13:39:50 Mitteleuropäische Normalzeit",
+        *["2024/03/04 1:39:50 p. m. GMT-5", "2024/03/04 1:39:50 PM GMT+5:30", "Posted 2024-03-04"],
+        *["10:30 AM · Mar 4, 2024", "Mon Mar 04 23:59:59 CET 2024", "2024-03-04 10:00 Asia/Tokyo"],
+        *["mar, 4 de marzo de 2024", "le 4 mars 2024 à 10:15", "4 марта 2024 г.", "4 Mart 2024"],
         date(2024, 3, 4),
         datetime.datetime(2024, 3, 4, 23, 59),
         datetime.datetime(2024, 3, 4, 23, 59, tzinfo=datetime.UTC),
@@ -64,7 +70,7 @@ def test_mixed_orders_are_refused():
     [
         *["yesterday", "4 March", "Mar-24", "May", "3/4", "2024", "5", "31/2/2024", "2024-13-01"],
         *["10:30", "3/4/202", "1900-01-01", "0001-01-01", "########", "9" * 400, "maybe 2024"],
-        *["2 months ago", "4 März 2024", "1-3 March 2024", True, -1],
+        *["2 months ago", "1-3 March 2024", True, -1],
     ],
 )
 def test_what_is_no_date_is_named_and_never_dropped(cell):
@@ -85,8 +91,14 @@ def test_cells_without_a_date():
         read("", "-")
 
 
-def test_a_column_that_a_spreadsheet_half_converted(capsys):
-    read(datetime.datetime(2024, 3, 4), "13/4/2024")
-    assert "may have swapped" in capsys.readouterr().err
-    read(datetime.datetime(2024, 3, 14), "13/4/2024")
-    assert "may have swapped" not in capsys.readouterr().err
+def test_one_stray_cell_has_no_date():
+    assert read("2024-03-04", "soon", "2024-03-04") == [date(2024, 3, 4), None, date(2024, 3, 4)]
+
+
+def test_a_column_that_a_spreadsheet_half_converted():
+    cells = datetime.datetime(2024, 4, 3), "15/03/2024"
+    with pytest.raises(DataError, match="Add --date-order dmy to swap them back"):
+        read(*cells)
+    assert read(*cells, order="dmy") == [date(2024, 3, 4), date(2024, 3, 15)]
+    assert read(date(2024, 4, 13), *cells)[1] == date(2024, 4, 3)
+    assert read(*cells, "2/3/2024", order="dmy")[0] == date(2024, 4, 3)

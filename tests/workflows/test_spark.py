@@ -105,7 +105,7 @@ def test_a_worker_loads_once_on_the_threads_of_its_task(spark, tmp_path, monkeyp
         spark.load = logged_load
         return spark._score(*arguments)
 
-    monkeypatch.setattr("keras_lfm.workflows.spark._score", score)
+    monkeypatch.setattr("keras_lfm.spark._score", score)
     unseen = copy_of_model(tmp_path / "model", aspects=["loaded", "once"])
 
     add_predictions(frame_of(spark, TEXTS, partitions=8), unseen).collect()
