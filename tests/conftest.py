@@ -34,6 +34,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.many_trainings)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported by now stays, so no collection needs to visit it.
+
+
 @pytest.fixture(scope="session")
 def classifier():
     """A tiny classifier that has learned food and service. Tests must not change it."""

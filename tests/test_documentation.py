@@ -1,21 +1,43 @@
-"""The examples in docstrings, under examples/ and in the manual all run."""
+"""The examples in docstrings, under examples/ and in the manual give what they show."""
 
+import ast
+import copy
 import doctest
 import importlib
 import re
 import runpy
 import sys
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
 import keras_lfm
+from keras_lfm.classifier import as_examples
+from tests.manual import ROOT, check_examples
 
-ROOT = Path(__file__).parents[1]
 DOCUMENTED = [getattr(keras_lfm.layers, name) for name in keras_lfm.layers.__all__]
 
 pytestmark = pytest.mark.usefixtures("brief_offline_training")
+
+
+@pytest.fixture(scope="module")
+def trained_on_the_sample():
+    return keras_lfm.AspectClassifier().fit("sample", verbose=False)
+
+
+@pytest.fixture
+def one_real_training(trained_on_the_sample, monkeypatch):
+    """Most examples train on the sample with the defaults. They share one whole training."""
+    fit, sample = keras_lfm.AspectClassifier.fit, keras_lfm.read_examples("sample")
+
+    def fit_once(self, data, *labels, **options):
+        is_usual = self.settings == keras_lfm.Settings() and not labels and not options
+        if not is_usual or as_examples(data, "train").texts != sample.texts:
+            return fit(self, data, *labels, **options)
+        self._state = copy.copy(trained_on_the_sample._runner)
+        return self
+
+    monkeypatch.setattr(keras_lfm.AspectClassifier, "fit", fit_once)
 
 
 @pytest.mark.parametrize(
@@ -28,16 +50,39 @@ def test_docstring_examples(item):
     assert not result.failed
 
 
-@pytest.mark.parametrize(
-    ("script", "expected"),
-    [("train.py", r"Test micro-F1: \d.*I love the pizza -> \{"), ("own_model.py", "Chunk weights")],
-)
-def test_example_scripts(script, expected, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [script])
-    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
-    assert re.search(expected, capsys.readouterr().out, re.DOTALL)
+def run_script(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    return capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("one_real_training")
+def test_the_demo_reads_its_reviews_rightly_and_runs_twice(monkeypatch, capsys):
+    for _ in range(2):
+        printed = run_script("train.py", monkeypatch, capsys)
+        assert float(re.search(r"Test micro-F1: (.*)%", printed)[1]) > 75
+        assert [ast.literal_eval(each) for each in re.findall(r" -> (.*)", printed)][:2] == [
+            {"food": "positive"},
+            {"service": "negative", "price": "negative"},
+        ]
+
+
+@pytest.mark.xfail(strict=True, reason='"could not be friendlier" is taken for a complaint')
+def test_the_demo_reads_its_last_review_rightly(trained_on_the_sample):
+    review = runpy.run_path(str(ROOT / "examples" / "train.py"))["REVIEWS"][-1]
+    verdicts = {"service": "positive", "ambience": "positive"}
+    assert trained_on_the_sample.predict([review]) == [verdicts]
+
+
+def test_a_model_of_ones_own_learns(monkeypatch, capsys):
+    printed = run_script("own_model.py", monkeypatch, capsys)
+    losses = [float(each) for each in re.findall(r" loss: ([\d.]+)", printed)]
+    assert losses[-1] < losses[0] / 2
+    weights = re.search(r"Chunk weights .*\[(.*)\]", printed)[1].split()
+    assert [0 <= float(each) <= 1 for each in weights] == [True] * 4
+
+
+@pytest.mark.usefixtures("one_real_training")
 @pytest.mark.parametrize(
     "page",
     [
@@ -45,10 +90,21 @@ def test_example_scripts(script, expected, monkeypatch, capsys):
         *(f"docs/{name}.md" for name in ("training", "method", "evidence", "tuning", "pandas")),
     ],
 )
-def test_python_in_the_manual(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
+def test_python_in_the_manual_gives_the_results_that_it_shows(page):
+    check_examples((ROOT / page).read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '```python\n{}  # {"food": "positive"}\n```\n',
+        "```python\n0.6  # about 0.8\n```\n",
+        "```python\nprint('nil')\n```\n\n```text\npositive\n```\n",
+    ],
+)
+def test_a_wrong_result_in_the_manual_is_noticed(page):
+    with pytest.raises(AssertionError):
+        check_examples(page)
 
 
 def test_the_api_reference_is_what_make_docs_writes():

@@ -15,6 +15,14 @@ import keras_lfm
 from keras_lfm.cli.main import main
 from tests.tiny import TINY
 
+# It first tries with other settings than the chief's.
+WORKER = """
+import sys
+from keras_lfm.cli.main import main
+assert main([*sys.argv[1:], "--seed=1"]) == 2
+sys.exit(main(sys.argv[1:]))
+"""
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
@@ -100,9 +108,9 @@ def test_a_chief_and_two_workers_share_the_trials(monkeypatch):
     monkeypatch.setattr(oracle_chief.time, "sleep", lambda seconds: sleep(min(seconds, 0.5)))
     command = tune("--num-kernels 2,4,5 --num-chunks 2-5 --trials 5 --seeds 1")
 
-    def worker(name, *flags):
+    def worker(name):
         return subprocess.run(
-            [sys.executable, "-m", "keras_lfm", *command, "--backend=torch", *flags],
+            [sys.executable, "-c", WORKER, *command, "--backend=torch"],
             env={**os.environ, "KERASTUNER_TUNER_ID": name},
             capture_output=True,
             text=True,
@@ -114,12 +122,10 @@ def test_a_chief_and_two_workers_share_the_trials(monkeypatch):
     # both must take part, however slow one of them is.
     for name in ("first", "second"):
         assert oracle_client.OracleClient(None).create_trial(name).status == "RUNNING"
-    stranger = worker("third", "--seed=1")
-    assert stranger.returncode == 2
-    assert "differs from the chief in its settings" in stranger.stderr
     with ThreadPoolExecutor() as pool:
         for result in pool.map(worker, ("first", "second")):
             assert result.returncode == 0, result.stderr
+            assert "differs from the chief in its settings" in result.stderr
     assert chief.result(timeout=120) == 0
     assert len({(row["num_kernels"], row["num_chunks"]) for row in trials()}) == 5
     assert keras_lfm.load("model").aspects == ("food",)
