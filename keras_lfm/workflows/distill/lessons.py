@@ -97,9 +97,9 @@ def choose_given(given: Examples, corpus: Corpus, budget: int | None, seed: int)
             f"{listing(aspects)}. Use the same aspect names in both."
         )
     if strangers := [name for name in given.aspects if match_key(name) not in ours]:
-        logger.warning("Only the teacher's labels have %s, which is left out.", listing(strangers))
+        logger.info("Only the teacher's labels have %s, which is left out.", listing(strangers))
     if absent := [name for name in aspects if match_key(name) not in theirs]:
-        logger.warning("The teacher's labels never name %s, which stays unknown.", listing(absent))
+        logger.info("The teacher's labels never name %s, which stays unknown.", listing(absent))
     given = Examples(given.texts, given.aspects, given.labels, UNKNOWN).with_aspects(aspects)
     given = given.merge_repeats()[0]
     is_new = ~np.isin(fingerprint(given.texts), _labelled(corpus))
