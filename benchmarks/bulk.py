@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.answers import stream_texts
+from keras_lfm.data.options import ReadOptions
 from keras_lfm.files import writing
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Table

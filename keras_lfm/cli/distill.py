@@ -8,8 +8,9 @@ from pathlib import Path
 from keras_lfm.cli import flags
 from keras_lfm.cli.printing import print_side_by_side
 from keras_lfm.cli.train import add_training, prepare_training
+from keras_lfm.data.answers import stream_texts
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import read_data, stream_texts
+from keras_lfm.data.reading import read_data
 from keras_lfm.workflows.distill import distill
 from keras_lfm.workflows.distill.plan import PRECISIONS, Distillation
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import AspectClassifier, as_examples, load
+from keras_lfm.data.answers import stream_texts
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import stream_texts
 from keras_lfm.errors import SettingsError
 from keras_lfm.extras import require
 from keras_lfm.files.table import match_key
