@@ -25,6 +25,7 @@ _AWKWARD_TEXTS = (
     "👍🏽 👨\u200d👩\u200d👧 ❤\ufe0f",
     "\ufeffnul\x00 soft\u00adhyphen no\u00a0break \ufffd",
     "[PAD] [UNK] ##s",
+    "<p>It wasn&#39;t <b>hot</b> and the\r\nsoup isn’t…\\nI <3 caf&eacute; www.example.org/a.</p>",
     f"{'a' * 100} {'a' * 101}",
 )
 

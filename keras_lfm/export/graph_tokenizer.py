@@ -5,6 +5,7 @@ A batch is one flat run of code points, so nothing is padded to the longest text
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 from keras_lfm.export import unicode_tables
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.text.spelling import RULES
 from keras_lfm.text.tokenizer import CONTINUATION, UNKNOWN_TOKEN, Tokenizer, WordSplitter
 
 _NO_ID = 0  # what the table gives for a miss; it is padding, which no text gives
@@ -126,14 +128,19 @@ class GraphSplitter(tf.Module):
 
     def __init__(self, splitter: WordSplitter) -> None:
         super().__init__()
-        self._first, self._last = map(_replacement_table, unicode_tables.replacements(splitter))
+        self._spelling = splitter.spelling
+        replacements = unicode_tables.replacements(replace(splitter, spelling=False))
+        self._first, self._last = map(_replacement_table, replacements)
         ranks = unicode_tables.combining_ranks()
         self._ranks = _RangeTable({ord(mark): [rank] for mark, rank in ranks.items()}, default=0)
         self._composites = None if splitter.strip_accents else _composition_table()
 
     def __call__(self, texts: tf.Tensor) -> Characters:
-        # A space is a starter that composes with nothing, so it keeps the texts apart. Invalid
-        # bytes become U+FFFD, which BERT's cleaning drops.
+        # Invalid bytes become U+FFFD, which BERT's cleaning drops.
+        texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+        for rule in RULES if self._spelling else ():
+            texts = tf.strings.regex_replace(texts, *rule.with_groups)
+        # A space is a starter that composes with nothing, so it keeps the texts apart.
         spaced = tf.strings.join([" ", texts, " "])
         decoded = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8", Tsplits=tf.int32)
         characters = Characters(decoded.char_values, _owners(decoded.row_splits))

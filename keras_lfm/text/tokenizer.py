@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from tokenizers import models, normalizers, pre_tokenizers
 
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.padding import Ids, pad
+from keras_lfm.text.spelling import RULES, respell
 
 PADDING = "[PAD]"
 UNKNOWN_TOKEN = "[UNK]"
@@ -33,9 +34,14 @@ _SYMBOLS = r"[\p{S}\x{1F000}-\x{1FAFF}]"
 
 # Half of an emoji is valid in a Python string but not in UTF-8, and `tokenizers` raises on it.
 _SURROGATES = re.compile("[\ud800-\udfff]")
-# Either side of the apostrophe in "wasn't": three words to the tokenizer, and one to a reader.
-# The parts of an emoji such as a family's are joined by U+200D.
-_JOINED = re.compile(r"(?<=\w)['\u2019]\w|(?<=\w['\u2019])\w|(?<=\u200d)\W")
+# What is one thing to a reader, though the tokenizer cuts it or points to a part of it: "wasn't"
+# with any apostrophe, an entity, and the parts of an emoji such as a family's.
+_APOSTROPHE = r"\\?['`‘’ʼ´]|â€™|&(?:amp;)*(?:#0?39|#x27|apos|rsquo|#8217|#x2019);"
+_UNITS = re.compile(rf"[^\W_](?:(?:{_APOSTROPHE})[^\W_])+|&(?:amp;)*#?\w{{1,8}};|.(?:\u200d\W)+")
+
+
+def without_surrogates(text: str) -> str:
+    return _SURROGATES.sub("", text)
 
 
 @dataclass(frozen=True)
@@ -43,20 +49,23 @@ class WordSplitter:
     """BERT's way from a text to words: clean it, then split at spaces and punctuation.
 
     With `symbols`, each emoji or other symbol is a word too, and so is a line break. Classifiers
-    of format 1 have it off.
+    of format 1 have it off. With `spelling`, the table of `text.spelling` comes first. Classifiers
+    of formats 1 and 2 have that off.
     """
 
     lowercase: bool = True
     strip_accents: bool = False
     split_chinese: bool = True
     symbols: bool = True
+    spelling: bool = True
 
     @classmethod
     def from_config(cls, normalizer: dict[str, Any]) -> Self:
         """Recover the options from the normalizer of a tokenizer.json that this package wrote."""
         *earlier, bert = normalizer.get("normalizers", [normalizer])
-        symbols = any(step["type"] == "Replace" for step in earlier)
-        return cls(bert["lowercase"], bert["strip_accents"], bert["handle_chinese_chars"], symbols)
+        patterns = [step["pattern"]["Regex"] for step in earlier if step["type"] == "Replace"]
+        flags = bert["lowercase"], bert["strip_accents"], bert["handle_chinese_chars"]
+        return cls(*flags, _LINE_BREAKS in patterns, RULES[0].looking_around in patterns)
 
     @cached_property
     def normalizer(self) -> normalizers.Normalizer:
@@ -65,8 +74,9 @@ class WordSplitter:
             strip_accents=self.strip_accents,
             handle_chinese_chars=self.split_chinese,
         )
+        steps = [_replace(rule.looking_around, rule.new) for rule in RULES if self.spelling]
         # Accents that are kept must read the same whether typed as one code point or as two.
-        steps: list[normalizers.Normalizer] = [] if self.strip_accents else [normalizers.NFC()]
+        steps += [] if self.strip_accents else [normalizers.NFC()]
         steps += self.replacements
         return normalizers.Sequence([*steps, bert]) if steps else bert
 
@@ -74,7 +84,7 @@ class WordSplitter:
     def replacements(self) -> list[normalizers.Normalizer]:
         """The steps that change single characters just before BERT's own normalizer."""
         changes = {_LINE_BREAKS: LINE_BREAK, _EMOJI_STYLES: ""} if self.symbols else {}
-        return [normalizers.Replace(tokenizers.Regex(old), new) for old, new in changes.items()]
+        return [_replace(old, new) for old, new in changes.items()]
 
     @cached_property
     def pre_tokenizer(self) -> pre_tokenizers.PreTokenizer:
@@ -83,7 +93,7 @@ class WordSplitter:
         return pre_tokenizers.Sequence([bert, symbols]) if self.symbols else bert
 
     def normalize(self, text: str) -> str:
-        return str(self.normalizer.normalize_str(_SURROGATES.sub("", text)))
+        return str(self.normalizer.normalize_str(without_surrogates(text)))
 
     def __call__(self, text: str) -> list[str]:
         return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(self.normalize(text))]
@@ -155,7 +165,7 @@ class Tokenizer:
         sequences = []
         # An encoding takes many times the memory of its ids, so only a slice's are alive at once.
         for start in range(0, len(texts), _SLICE):
-            encodable = [_SURROGATES.sub("", text) for text in texts[start : start + _SLICE]]
+            encodable = [without_surrogates(text) for text in texts[start : start + _SLICE]]
             encodings = self._wordpiece.encode_batch_fast(encodable, add_special_tokens=False)
             sequences += [np.array(encoding.ids, np.int32) for encoding in encodings]
         return sequences
@@ -180,19 +190,28 @@ class Tokenizer:
         return [self._locate(text) for text in as_texts(texts)]
 
     def _locate(self, text: str) -> Words:
-        # The normalizer drops U+FFFD, so this removes surrogates without moving what follows.
-        encoding = self._wordpiece.encode(_SURROGATES.sub("\ufffd", text), add_special_tokens=False)
+        if _SURROGATES.search(text):
+            kept = np.flatnonzero([not _SURROGATES.match(character) for character in text])
+            words = self._locate(without_surrogates(text))
+            return replace(words, spans=kept[words.spans - [0, 1]] + [0, 1])
+        encoding = self._wordpiece.encode(text, add_special_tokens=False)
+        units = {
+            at: unit.span()
+            for unit in _UNITS.finditer(text)
+            if not respell(unit[0]).endswith(";")  # as "&chips;" does, which is no entity
+            for at in range(*unit.span())
+        }
         word_of_token = []
         spans: list[list[int]] = []
         previous = None
         for word, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True):
-            is_joined = spans and (start < spans[-1][1] or _JOINED.match(text, start))
-            if word != previous and not is_joined:
+            start, end = units.get(start, (start,))[0], units.get(end - 1, (end,))[-1]
+            if not spans or (word != previous and start >= spans[-1][1]):
                 spans.append([start, end])
             # What normalizing drops or merges into a letter is missing from the offsets.
             while end < len(text) and _combines(text[end]):
                 end += 1
-            spans[-1][1] = end
+            spans[-1][1] = max(end, spans[-1][1])
             word_of_token.append(len(spans) - 1)
             previous = word
         return Words(
@@ -200,6 +219,10 @@ class Tokenizer:
             np.array(word_of_token, np.intp),
             np.array(spans, np.intp).reshape(-1, 2),
         )
+
+
+def _replace(pattern: str, new: str) -> normalizers.Normalizer:
+    return normalizers.Replace(tokenizers.Regex(pattern), new)
 
 
 def _combines(character: str) -> bool:

@@ -18,11 +18,12 @@ from keras_lfm.export.graph_tokenizer import GraphSplitter, GraphTokenizer
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.learned import learn_vocabulary
 from keras_lfm.text.tokenizer import WordSplitter
+from tests.text.spellings import random_spellings
 
 SPLITTERS = {
     "learned, GloVe or reduced multilingual": WordSplitter(),
     "uncased BERT": WordSplitter(strip_accents=True),
-    "cased BERT": WordSplitter(lowercase=False, split_chinese=False),
+    "cased BERT": WordSplitter(lowercase=False, split_chinese=False, spelling=False),
 }
 each_splitter = pytest.mark.parametrize("splitter", SPLITTERS.values(), ids=SPLITTERS)
 
@@ -81,6 +82,12 @@ def test_every_code_point_is_split_alike_composed_or_not(splitter):
 @example(texts=["seaseas seas👍 oasesop", "[PAD] [UNK] ##s", "a\uffff\ufdd0"])
 def test_any_texts_get_the_same_ids(splitter, texts):
     tokenizer, in_graph = tokenizers_of(splitter)
+    assert in_graph(texts) == encoded(tokenizer, texts)
+
+
+@each_splitter
+def test_any_spelling_gets_the_same_ids(splitter):
+    (tokenizer, in_graph), texts = tokenizers_of(splitter), random_spellings(2000)
     assert in_graph(texts) == encoded(tokenizer, texts)
 
 

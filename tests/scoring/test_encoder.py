@@ -9,10 +9,11 @@ from itertools import pairwise, product
 
 import pytest
 
-from keras_lfm.scoring.encoder import make_encoder
+from keras_lfm.scoring.encoder import Encoder, make_encoder
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.learned import learn_vocabulary
 from keras_lfm.text.tokenizer import WordSplitter
+from tests.text.spellings import random_spellings
 
 ASCII = "".join(map(chr, range(128)))
 ALPHABETS = [
@@ -50,9 +51,17 @@ def assert_same_ids(encode, tokenizer, texts):
         assert own == expected.tolist(), ascii(text)
 
 
-@pytest.mark.parametrize("flags", list(product([True, False], repeat=4)), ids=str)
+# After the three flags of BERT's come those of formats 1, 2 and 3.
+FLAGS = [
+    (*bert, *ours)
+    for bert, ours in product(product([True, False], repeat=3), [(False, False), (True, False)])
+] + [(True, True, True, True, True), (True, False, True, True, True), (False, False, False)]
+
+
+@pytest.mark.parametrize("flags", FLAGS, ids=str)
 def test_the_kernel_gives_the_librarys_ids(flags, monkeypatch):
     splitter, texts = WordSplitter(*flags), random_texts(random.Random(0)) + AT_THE_LIMITS
+    texts += random_spellings(2000 if splitter.spelling else 50)
     # Some words are whole tokens, some need pieces, and some letters are unknown.
     words = Counter(splitter(" ".join(texts[::2] + texts[::4] + ["a" * 101] * 2)))
     tokens = [token for token in learn_vocabulary(words).tokens if token not in ("q", "##z")]
@@ -63,11 +72,21 @@ def test_the_kernel_gives_the_librarys_ids(flags, monkeypatch):
 
 
 def test_a_long_word_with_the_key_of_another_is_not_taken_for_it():
-    # Thue-Morse words collide under any polynomial hash modulo 2^64.
-    word = "".join("ab"[index.bit_count() % 2] for index in range(1024))
-    twin = word.translate(str.maketrans("ab", "ba"))
-    tokenizer = edited([word], lambda json: json["model"].update(max_input_chars_per_word=2000))
-    assert_same_ids(make_encoder(tokenizer), tokenizer, [word, twin])
+    tokenizer = edited(
+        ["a" * 12, "a" * 200], lambda json: json["model"].update(max_input_chars_per_word=2000)
+    )
+    texts = [f"{'a' * count}{last}" for count in (10, 11, 12, 198, 199, 200) for last in "ab"]
+    assert_same_ids(make_encoder(tokenizer), tokenizer, texts)
+
+
+def test_the_kernel_finds_the_words_where_the_library_does():
+    texts = random_texts(random.Random(0))[::3] + random_spellings(500) + AT_THE_LIMITS
+    texts += ["rock'n'roll isn’t 'a' a''b a_'b", "it was not\nvery good", "a\x01b c"]
+    tokenizer = learn_vocabulary(Counter(WordSplitter()(" ".join(texts[::2])))).tokenizer
+    ours, theirs = make_encoder(tokenizer), Encoder(tokenizer)
+    for text in texts:
+        expected = [each.tolist() for each in theirs.locate(["a", text])]
+        assert [each.tolist() for each in ours.locate(["a", text])] == expected, ascii(text)
 
 
 @pytest.mark.parametrize(

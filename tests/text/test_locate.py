@@ -21,6 +21,7 @@ pytestmark = pytest.mark.parametrize("tokenizer", TOKENIZERS, ids=["accents", "n
         ["😀", "CAFE\u0301", "cafe\u0323\u0301", "end"],
         ["👨\u200d👩\u200d👧", "❤\ufe0f", "İ", "好", "end"],
         ["wasn't", "l’eau", "'", "ca\ud83dfe", "end"],
+        ["wasn&#39;t", "&quot;", "caf&eacute;", "&Eacute;nd", "&amp;amp;", "isn\\'t", "…"],
         ["\u1112\u1161\u11ab", "end"],
     ],
     ids=ascii,
@@ -29,6 +30,11 @@ def test_spans_hold_whole_words(tokenizer, words):
     text = " \ud83d " + " ".join(words)
     (located,) = tokenizer.locate([text])
     assert [text[start:end] for start, end in located.spans] == words
+
+
+def test_tags_and_links_shift_nothing(tokenizer):
+    text = '<a href="x">a</a> https://example.org/a <b>end</b>'
+    assert tokenizer.locate([text])[0].spans.tolist() == [[12, 13], [43, 46]]
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
