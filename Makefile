@@ -5,7 +5,7 @@ INSTALL ?= $(BIN)/python -m pip install
 
 # The TensorFlow run takes longest, so it is cut in two: these folders, and all the rest.
 FIRST_HALF := $(wildcard $(addprefix tests/,data export files serving workflows))
-# Two runs share two cores, where threads of their own would only wait for each other.
+# The runs share the cores, where threads of their own would only wait for each other.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
 
 .PHONY: demo docs test lint test-tensorflow test-first-half test-second-half test-jax test-torch
@@ -16,10 +16,10 @@ demo: $(VENV)/.plain
 docs: $(VENV)/.dev
 	$(BIN)/python docs/write_api.py
 
-# Keras takes its backend once in a process, so each backend gets a run of its own. The longest
-# jobs start first, so that both cores finish at about the same time.
+# Keras takes its backend once in a process, so each backend gets a run of its own. The four run
+# at once, so that no core is idle while the last one ends.
 test: $(VENV)/.dev
-	$(MAKE) -j2 test-second-half test-first-half test-jax test-torch lint
+	$(MAKE) -j4 test-second-half test-first-half test-jax test-torch lint
 
 test-tensorflow: test-first-half test-second-half
 

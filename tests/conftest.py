@@ -30,7 +30,9 @@ MANY_TRAININGS = (
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.removeprefix("tests/").startswith(MANY_TRAININGS):
+        # The one whole training is shared, so all who need it run on the default backend.
+        is_listed = item.nodeid.removeprefix("tests/").startswith(MANY_TRAININGS)
+        if is_listed and "trained_on_the_sample" not in item.fixturenames:
             item.add_marker(pytest.mark.many_trainings)
 
 
@@ -43,6 +45,14 @@ def classifier():
     """A tiny classifier that has learned food and service. Tests must not change it."""
     settings = {**TINY, "epochs": 12, "batch_size": 16, "learning_rate": 0.02, "weight_decay": 0.3}
     return keras_lfm.AspectClassifier(**settings).fit(tiny_examples(), verbose=False)
+
+
+@pytest.fixture(scope="session")
+def trained_on_the_sample():
+    """What the defaults give, without a download. Tests must not change it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("keras_lfm.text.hub.fetch", None)
+        return keras_lfm.AspectClassifier().fit("sample", verbose=False)
 
 
 @pytest.fixture(scope="session")

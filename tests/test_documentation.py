@@ -20,11 +20,6 @@ DOCUMENTED = [getattr(keras_lfm.layers, name) for name in keras_lfm.layers.__all
 pytestmark = pytest.mark.usefixtures("brief_offline_training")
 
 
-@pytest.fixture(scope="module")
-def trained_on_the_sample():
-    return keras_lfm.AspectClassifier().fit("sample", verbose=False)
-
-
 @pytest.fixture
 def one_real_training(trained_on_the_sample, monkeypatch):
     """Most examples train on the sample with the defaults. They share one whole training."""
@@ -83,14 +78,13 @@ def test_a_model_of_ones_own_learns(monkeypatch, capsys):
 
 
 @pytest.mark.usefixtures("one_real_training")
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(f"docs/{name}.md" for name in ("training", "method", "evidence", "tuning", "pandas")),
-    ],
-)
-def test_python_in_the_manual_gives_the_results_that_it_shows(page):
+@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/evidence.md"])
+def test_the_manual_shows_what_the_default_model_says(page):
+    assert check_examples((ROOT / page).read_text("utf-8"))
+
+
+@pytest.mark.parametrize("page", ["docs/method.md", "docs/tuning.md", "docs/pandas.md"])
+def test_the_manual_shows_what_its_other_examples_give(page):
     check_examples((ROOT / page).read_text("utf-8"))
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.fingerprints import fingerprint
+from keras_lfm.errors import SettingsError
 from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
@@ -130,7 +131,7 @@ def prepare_sequel(
     # Labels for a new aspect say nothing of the old ones.
     examples = replace(examples, unlisted=UNKNOWN).with_aspects(aspects)
     given = None if validation is None else replace(validation, unlisted=UNKNOWN)
-    train, held_out = _split(examples, given, settings)
+    train, held_out = _split(examples, given, settings, parent.fingerprints)
     seen = np.isin(fingerprint(held_out.texts), parent.fingerprints)
     if (held_out.labels[seen, : len(parent.metadata.aspects)] != UNKNOWN).any():
         logger.warning(
@@ -150,18 +151,21 @@ def prepare_sequel(
 
 
 def _split(
-    examples: Examples, validation: Examples | None, settings: Settings
+    examples: Examples, validation: Examples | None, settings: Settings, seen: ArrayLike = ()
 ) -> tuple[Examples, Examples]:
     fraction, seed = settings.validation_fraction, settings.seed
-    return split_examples(examples, validation, fraction=fraction, seed=seed)
+    return split_examples(examples, validation, fraction=fraction, seed=seed, seen=seen)
 
 
 def _choose_preset(settings: Settings, texts: Sequence[str]) -> Preset | None:
     if settings.preset == "none":
         return None
     if settings.embeddings != "auto":
-        say = logger.info if settings.preset == "auto" else logger.warning
-        say("No preset is used, since its kernels fit only its own word vectors.")
+        if settings.preset != "auto":
+            raise SettingsError(
+                "A preset's kernels fit only its own word vectors. Leave out preset or embeddings."
+            )
+        logger.info("No preset is used, since its kernels fit only its own word vectors.")
         return None
     if settings.preset == "auto" and not is_english(texts):
         logger.info("No preset is used, since the texts are not in English.")

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data.examples import Examples, all_aspects
+from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
 from keras_lfm.messages import listing, logger
@@ -15,15 +17,21 @@ _FEW_PAIRS = 30
 
 
 def split_examples(
-    examples: Examples, validation: Examples | None, *, fraction: float, seed: int
+    examples: Examples,
+    validation: Examples | None,
+    *,
+    fraction: float,
+    seed: int,
+    seen: ArrayLike = (),
 ) -> tuple[Examples, Examples]:
     """Training and validation examples that share no text, even in another case or spacing.
 
-    The validation aspects start with the training aspects, in their order.
+    The validation aspects start with the training aspects, in their order. `seen` has the
+    fingerprints of texts that the network knows already, which would flatter it if held out.
     """
     train = _usable(examples)
     if validation is None:
-        train, validation = _hold_out(train, fraction, seed)
+        train, validation = _hold_out(train, fraction, seed, seen)
     else:
         train = _without_texts_of(train, validation)
         validation = align(validation, train.aspects)
@@ -94,12 +102,19 @@ def _usable(examples: Examples) -> Examples:
     return merged.select(labelled)
 
 
-def _hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Examples, Examples]:
+def _hold_out(
+    examples: Examples, fraction: float, seed: int, seen: ArrayLike
+) -> tuple[Examples, Examples]:
     order = np.random.default_rng(seed).permutation(len(examples))
     # Each aspect keeps a mention for training, however rare it is.
     mentions = examples.labels[order] > NIL
     kept = [np.flatnonzero(column)[-1] for column in mentions.T if column.any()]
-    held_out = np.delete(order, np.array(kept, np.intp))[: max(1, round(fraction * len(order)))]
+    spare, count = np.delete(order, np.array(kept, np.intp)), max(1, round(fraction * len(order)))
+    fresh = spare[~np.isin(fingerprint(examples.texts)[spare], np.asarray(seen, np.uint64))]
+    # At least half of the fresh texts are trained on, and too few would choose by luck.
+    if len(fresh) < len(spare) and len(fresh) // 2 >= min(count, _FEW_PAIRS):
+        spare = fresh[: len(fresh) // 2]
+    held_out = spare[:count]
     if not len(held_out):
         raise DataError(
             f"{len(examples)} different labelled texts are too few to train on some and validate "

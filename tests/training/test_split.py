@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from keras_lfm import DataError, Examples
+from keras_lfm import DataError, Examples, SettingsError
+from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.settings import Settings
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.split import learnable, split_examples
+from tests.tiny import tiny_examples
 
 
 def examples(texts, labels=None, aspects=("food",)):
@@ -78,3 +80,16 @@ def test_an_aspect_that_is_labelled_only_where_it_is_mentioned_is_refused():
     with pytest.raises(DataError, match="Only texts that mention 'view' have"):
         learnable(examples)
     assert learnable(examples, known=["View"]) is examples
+
+
+def test_texts_that_a_first_model_saw_are_not_held_out():
+    texts = [f"soup {number}" for number in range(1000)]
+    examples, seen = Examples(texts, ("food",), [[1]] * 1000), fingerprint(texts[:900])
+    train, held_out = split_examples(examples, None, fraction=0.1, seed=0, seen=seen)
+    assert (len(train), len(held_out)) == (950, 50)
+    assert set(held_out.texts) < set(texts[900:])
+
+
+def test_a_preset_that_was_asked_for_is_not_passed_over():
+    with pytest.raises(SettingsError, match="Leave out preset or embeddings"):
+        prepare_corpus(tiny_examples(), None, Settings(preset="english", embeddings="none"))
