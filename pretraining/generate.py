@@ -1,4 +1,4 @@
-"""Made-up opinions with known labels: negations, contrasts, lists and emoji, on nine topics."""
+"""Made-up opinions with known labels, on nine topics: negations, wishes, scores and emoji."""
 
 import random
 import tomllib
@@ -25,7 +25,16 @@ _NEGATIONS = [
 # Before a comparative, the first kind confirms it and the second denies it.
 _AT_THE_LIMIT = ["could not be", "couldn't be", "could not have been", "couldn't have been"]
 _FALLING_SHORT = ["could be", "could have been", "should be", "needs to be", "used to be"]
-_JOINTS = [", ", " and ", ", and ", " - ", " ", " while ", ", yet ", ", plus ", " & "]
+_WISHES = ["I wish", "wish", "I just wish", "if only", "it would be nice if", "I'd be happy if"]
+_HEADINGS = {
+    "positive": ["Pros:", "Pro:", "Pros -", "Likes:", "The good:", "Best part:", "Highlights:"],
+    "negative": ["Cons:", "Con:", "Cons -", "Dislikes:", "The bad:", "Downside:", "Negatives:"],
+}
+_EMOTICONS = {
+    "positive": [":)", ":-)", ":D", "=)", ":))", "<3", "^_^", "(:"],
+    "negative": [":(", ":-(", ":/", "=(", ":((", ":'(", ">:(", "-_-", ":-/"],
+}
+_SHARES = {"positive": (0.8, 1), "negative": (0, 0.4), "neutral": (0.5, 0.6)}
 _LEADS = ["but", "although", "though", "however,", "and", "also", "honestly", "I think", "overall"]
 _ENDINGS = [".", ".", ".", "", "", ",", "!", "!!", "...", ";"]
 
@@ -42,23 +51,26 @@ TOPICS = tuple(_PHRASES["topics"])
 
 
 def opinion(rng: random.Random, *, emoji: bool) -> tuple[str, Verdicts]:
-    """One or two clauses on different topics, and the polarity of each topic and of the whole."""
-    topics = rng.sample(TOPICS, rng.choice([1, 1, 2]))
-    polarities = rng.choices(["positive", "negative", "neutral"], [9, 9, 2], k=len(topics))
-    verdicts = dict(zip(topics, polarities, strict=True))
-    clauses = [_clause(rng, *verdict, emoji) for verdict in verdicts.items()]
-    lead = rng.choice(_LEADS) + " " if rng.random() < 0.15 else ""
-    if len(set(polarities)) == 1:
-        verdicts[OVERALL] = polarities[0]
-    return lead + rng.choice(_JOINTS).join(clauses) + rng.choice(_ENDINGS), verdicts
+    """Make up a clause on one topic or a list of two, and give the polarity of each."""
+    polarity = rng.choices(["positive", "negative", "neutral"], [9, 9, 2])[0]
+    if polarity != "neutral" and rng.random() < 0.1:
+        topics = rng.sample(TOPICS, rng.choice([1, 2, 2, 3]))
+        listed = rng.choice([", ", ", ", " and "]).join(_subject(rng, name)[0] for name in topics)
+        quality = rng.choice(_PHRASES["any"]["good" if polarity == "positive" else "bad"])
+        headed = f"{rng.choice(_HEADINGS[polarity])} {listed}"
+        text = rng.choice([headed, headed, f"{quality} {listed}", f"the {listed} were {quality}"])
+    else:
+        topics = [rng.choice(TOPICS)]
+        text = _clause(rng, topics[0], polarity, emoji)
+    lead = rng.choice(_LEADS) + " " if rng.random() < 0.1 else ""
+    return lead + text + rng.choice(_ENDINGS), dict.fromkeys(topics, polarity)
 
 
-def written_opinions() -> Iterator[tuple[str, Verdicts]]:
-    """Read written/*.tsv, whose lines are labels such as "food+ price-", a tab, and a text."""
-    for path in sorted(Path(__file__).with_name("written").glob("*.tsv")):
-        for line in path.read_text("utf-8").splitlines():
-            labels, text = line.split("\t")
-            yield text, {each[:-1]: _SIGNS[each[-1]] for each in labels.split() if each != "none"}
+def written_opinions(path: Path) -> Iterator[tuple[str, Verdicts]]:
+    """Read a file whose lines are labels such as "food+ price-", a tab, and a text."""
+    for line in path.read_text("utf-8").splitlines():
+        labels, text = line.split("\t")
+        yield text, {each[:-1]: _SIGNS[each[-1]] for each in labels.split() if each != "none"}
 
 
 def word_in_context(rng: random.Random, word: str) -> str:
@@ -71,14 +83,12 @@ def word_in_context(rng: random.Random, word: str) -> str:
 
 def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
     topic, general = _PHRASES["topics"][name], _PHRASES["any"]
-    subject = rng.choice(topic["subjects"])
-    be = rng.choice(["are", "were"] if subject.endswith("*") else ["is", "was"])
-    subject = subject.rstrip("*")
+    subject, be = _subject(rng, name)
     named = rng.choices(["the ", "", "our ", "their ", "my "], [12, 4, 1, 2, 1])[0] + subject
     if polarity == "neutral":
         middling = f"{named} {be} {rng.choice(general['middling'])}"
         facts = [rng.choice(topic["facts"]), f"I asked about {named}"]
-        return rng.choice([middling, middling, middling, *facts])
+        return rng.choice([*[middling] * 4, *facts, f"{subject} {_score(rng, polarity)}"])
 
     def pick(table: dict[str, list[str]], positive: str, negative: str) -> str:
         return rng.choice(table[positive if polarity == "positive" else negative])
@@ -90,6 +100,8 @@ def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
     degree = rng.choice(_DEGREES + _SOFTENERS * is_complaint)
     negated = f"{rng.choice(_NEGATIONS).format(be=be)} {quality(_OPPOSITE[polarity])}"
     face = rng.choice(APPROVING if polarity == "positive" else DISAPPROVING) * rng.randint(1, 3)
+    emoticon = rng.choice(_EMOTICONS[polarity])
+    better = rng.choice([quality("positive"), _comparative(quality("positive"))])
     forms = {
         f"{named} {be} {quality()}": 4,
         f"{named} {be} {degree} {quality()}": 3,
@@ -97,11 +109,17 @@ def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
         f"{named} {be} not only {quality()}": 0.1,
         f"{named} {negated}": 5,
         f"{named} {negated} at all": 0.5,
-        f"{named} {rng.choice(_AT_THE_LIMIT)} {_comparative(quality())}": 1,
+        f"{named} {rng.choice(_AT_THE_LIMIT)} {_comparative(quality())}": 2,
+        f"{rng.choice(_WISHES)} {named} {rng.choice(['was', 'were'])} {better}": 2 * is_complaint,
+        f"{rng.choice([subject, named])}{rng.choice(['', ':'])} {_score(rng, polarity)}": 1.5,
+        f"{_score(rng, polarity)} {rng.choice(['', 'for ', 'for the '])}{subject}": 0.7,
+        f"{rng.choice([subject, named])} {emoticon}": 1.5,
+        f"{named} {be} {quality()} {emoticon}": 0.3,
+        f"{subject} {quality()}": 2,
         f"{named} {rng.choice(_FALLING_SHORT)} {_comparative(quality('positive'))}": is_complaint,
         f"{named} {be} {rng.choice(['nothing short of', 'nothing but'])} {quality()}": 0.3,
         f"not {quality(_OPPOSITE[polarity])} {subject}": 0.3,
-        f"{quality()} {subject}": 3,
+        f"{quality()} {subject}": 6,
         f"{degree} {quality()} {subject}": 1,
         f"{named}{rng.choice('?:')} {quality()}": 1,
         f"I {pick(general, 'liked', 'disliked')} {named}": 3,
@@ -112,6 +130,21 @@ def _clause(rng: random.Random, name: str, polarity: str, emoji: bool) -> str:
         f"{named} {be} {quality()} {face}": 0.5 * emoji,
     }
     return rng.choices(list(forms), list(forms.values()))[0]
+
+
+def _subject(rng: random.Random, topic: str) -> tuple[str, str]:
+    """Pick a thing that belongs to the topic, with the form of "to be" that it takes."""
+    subject = rng.choice(_PHRASES["topics"][topic]["subjects"])
+    be = rng.choice(["are", "were"] if subject.endswith("*") else ["is", "was"])
+    return subject.rstrip("*"), be
+
+
+def _score(rng: random.Random, polarity: str) -> str:
+    top = rng.choice([5, 10, 10])
+    least, most = _SHARES[polarity]
+    points = rng.choice([each for each in range(top + 1) if least <= each / top <= most])
+    stars = [f"{points} stars"] * (top == 5)
+    return rng.choice([f"{points}/{top}", f"{points}/{top}", f"{points} out of {top}", *stars])
 
 
 def _comparative(quality: str) -> str:

@@ -4,6 +4,7 @@ One is fine-tuned on opinions and gives a state for each token. The other is lef
 gives one vector for what a text is about.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,9 @@ Outputs = dict[str, NDArray[Any]]
 OPINION_TEACHER = "intfloat/e5-small-v2"
 SUBJECT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 
-_SHARD_TEXTS, _BATCH_TEXTS = 8192, 64
+_BATCH_TEXTS = 48
 _LONGEST_LESSON_WORDS = 32
-_LESSONS_BY_ASPECT, _LESSONS_A_RATING, _MADE_UP_LESSONS = 3600, 600, 2400
+_WRITTEN_LESSONS, _LESSONS_BY_ASPECT, _LESSONS_A_RATING, _MADE_UP_LESSONS = 19_000, 3600, 500, 1200
 
 
 def opinion_teacher(corpus: Corpus, folder: Path) -> Teacher:
@@ -33,7 +34,7 @@ def opinion_teacher(corpus: Corpus, folder: Path) -> Teacher:
     if not (folder / "aspects.json").exists():
         by_aspect, rated = _short(corpus.by_aspect), _short(corpus.rated)
         parts = [
-            corpus.written,
+            _sample(corpus.written, _WRITTEN_LESSONS),
             _sample(by_aspect, _LESSONS_BY_ASPECT),
             corpus.made_up(_MADE_UP_LESSONS, seed=0, emoji=False),
             *(
@@ -44,14 +45,13 @@ def opinion_teacher(corpus: Corpus, folder: Path) -> Teacher:
         texts = [text for part in parts for text in part.texts]
         lessons = Examples(texts, corpus.aspects, np.concatenate([part.labels for part in parts]))
         plan = Distillation(teacher_epochs=1, teacher_learning_rate=1e-4)
-        fine_tune(OPINION_TEACHER, lessons, plan, 0, folder.with_suffix(".pt"), verbose=True).save(
-            folder
-        )
+        checkpoint = folder.with_suffix(".pt")
+        fine_tune(OPINION_TEACHER, lessons, plan, 0, checkpoint, verbose=True).save(folder)
     return Teacher.open(folder)
 
 
-def read_opinions(teacher: Teacher, texts: Sequence[str], folder: Path) -> Outputs:
-    """All texts' token states end to end, and each text's length and probabilities."""
+def read_opinions(teacher: Teacher, shards: Sequence[Sequence[str]], folder: Path) -> Outputs:
+    """Give all texts' token states end to end, and each text's length and probabilities."""
 
     def read(states: torch.Tensor, mask: torch.Tensor) -> dict[str, torch.Tensor]:
         lengths = mask.sum(dim=1)
@@ -63,32 +63,32 @@ def read_opinions(teacher: Teacher, texts: Sequence[str], folder: Path) -> Outpu
             "probabilities": teacher.network.head(states, mask).softmax(dim=-1),
         }
 
-    return _in_shards(teacher, read, texts, folder)
+    return _in_shards(teacher, read, shards, folder)
 
 
-def read_subjects(texts: Sequence[str], folder: Path) -> Outputs:
-    """Each text's sentence vector."""
+def read_subjects(shards: Sequence[Sequence[str]], folder: Path) -> NDArray[np.float16]:
+    """Give each text's sentence vector."""
 
     def read(states: torch.Tensor, mask: torch.Tensor) -> dict[str, torch.Tensor]:
         means = (states * mask[..., None]).sum(dim=1)
         return {"subjects": torch.nn.functional.normalize(means).half()}
 
-    return _in_shards(Teacher.untrained(SUBJECT_TEACHER, ("",)), read, texts, folder)
+    return _in_shards(Teacher.untrained(SUBJECT_TEACHER, ("",)), read, shards, folder)["subjects"]
 
 
 def _in_shards(
     teacher: Teacher,
     read: Callable[[torch.Tensor, torch.Tensor], dict[str, torch.Tensor]],
-    texts: Sequence[str],
+    shards: Sequence[Sequence[str]],
     folder: Path,
 ) -> Outputs:
-    """Texts should come sorted by length, so that a batch has little padding."""
+    """Each shard's texts should come sorted by length, so that a batch has little padding."""
     folder.mkdir(exist_ok=True)
-    network, shards = teacher.on_best_device("auto").network.eval(), []
-    for start in range(0, len(texts), _SHARD_TEXTS):
-        path, shard = folder / f"{start}.npz", texts[start : start + _SHARD_TEXTS]
+    network, found = teacher.on_best_device("auto").network.eval(), []
+    for number, shard in enumerate(shards, 1):
+        path = folder / f"{hashlib.sha256(repr(shard).encode()).hexdigest()[:16]}.npz"
         if not path.exists():
-            print(f"{folder.name}: {start:,} of {len(texts):,} texts", flush=True)
+            print(f"{folder.name}: part {number} of {len(shards)}", flush=True)
             batches = []
             for at in range(0, len(shard), _BATCH_TEXTS):
                 batch = list(shard[at : at + _BATCH_TEXTS])
@@ -100,8 +100,8 @@ def _in_shards(
             np.savez(folder / "partial.npz", allow_pickle=False, **_join(batches))
             (folder / "partial.npz").replace(path)
         with np.load(path) as stored:
-            shards.append(dict(stored))
-    return _join(shards)
+            found.append(dict(stored))
+    return _join(found)
 
 
 def _join(parts: Sequence[Outputs]) -> Outputs:
