@@ -1,6 +1,7 @@
 """The values that each option of the model can take. docs/method.md gives their maths."""
 
 KERNEL_SIZES = (3, 4, 5)
+CONTEXT_UNITS = 32
 
 RELATIONS = ("cosine", "dot", "sigmoid", "bilinear")
 PAIRINGS = ("matched", "all")

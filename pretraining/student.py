@@ -1,148 +1,179 @@
-"""Training the word vectors and the kernels to predict what the teachers say, resumably."""
+"""Training the network's lower layers to predict what the teachers say, resumably."""
 
 import random
-import string
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from corpus import Corpus
+from lessons import TARGET_WIDTH, Lessons
 from numpy.typing import NDArray
-from teachers import Outputs
 from torch import Tensor, nn
 
-from keras_lfm import Examples
-from keras_lfm.layers import AspectHead, NGramConv, SegmentMerge, Segments
-from keras_lfm.text import Vocabulary, token_roles
-from keras_lfm.text.padding import pad
-from keras_lfm.text.tokenizer import Ids
-from keras_lfm.training.targets import as_targets
+from keras_lfm import Settings
+from keras_lfm.layers import (
+    AspectHead,
+    ChunkMerge,
+    ChunkRelation,
+    Context,
+    NGramConv,
+    SubspaceChunk,
+)
+from keras_lfm.models.build import overwrite
+from keras_lfm.options import KERNEL_SIZES
+from keras_lfm.text.presets import Preset
 
-WIDTH, NUM_KERNELS, TARGET_WIDTH = 192, 100, 128
+NUM_KERNELS = 48
 
-_HIDDEN = 384
-_BATCH_TOKENS = 1024
+_HIDDEN = 256
 # At the read-outs' rate, most kernels would soon never fire again.
-_KERNEL_RATE, _READ_OUT_RATE, _OWN_VECTOR_RATE = 7e-4, 2.5e-3, 1e-2
-# Now and then only the first kernels of each size are used, so that those alone are good too.
-_NESTED = (40, 60, *[NUM_KERNELS] * 8)
+_KERNEL_RATE, _CONTEXT_RATE, _READ_OUT_RATE, _OWN_VECTOR_RATE = 8e-4, 2e-3, 2.5e-3, 1e-2
 # The scorer skips the features that are zero.
-_SPARSITY = 0.1
-_MISSPELT_SHARE = 0.12
-_MADE_UP_AN_EPOCH, _BY_ASPECT_AN_EPOCH, _RATED_AN_EPOCH = 24_000, 4000, 2400
+_NGRAM_SPARSITY, _CONTEXT_SPARSITY = 0.1, 0.02
+_WITHOUT_CONTEXT_SHARE = 0.04
+# Adam's steps have one size for all weights. Larger kernels on smaller vectors give the same
+# features, and change that many times more slowly than the head when users train them.
+_KERNEL_SCALE = 2.0
+# For the same reason, this sets how fast the head learns behind the maps.
+_MAP_SCALE = 1.4
 
 
 class Student(nn.Module):
-    """Our n-gram layer, its word vectors, and the read-outs through which it is taught.
+    """Our layers below the head, their word vectors, and the read-outs that teach them.
 
-    A word's vector is a function of its starting vector plus a part of its own. Through the
-    function, words that the texts lack move along with those that are like them.
+    A word's vector is the starting preset's, plus a function of `meanings`, plus a part of its own.
+    Through the function, words that the texts lack move along with those that are like them.
     """
 
-    def __init__(self, vocabulary: Vocabulary, num_aspects: int) -> None:
+    def __init__(self, start: Preset, meanings: NDArray[np.float32], num_aspects: int) -> None:
         super().__init__()
-        self.start = torch.tensor(vocabulary.vectors)
-        self.project = nn.Linear(self.start.shape[1], WIDTH, bias=False)
-        self.project.weight.data = 0.8 * torch.linalg.eigh(self.start.T.cov())[1][:, -WIDTH:].T
-        self.bend = nn.Sequential(
-            nn.Linear(self.start.shape[1], _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, WIDTH)
-        )
-        self.own = nn.Embedding.from_pretrained(
-            torch.zeros(len(self.start), WIDTH), freeze=False, sparse=True
-        )
-        width = 3 * NUM_KERNELS
-        self.segments, self.merge = Segments(len(self.start)), SegmentMerge()
-        self.segments.set_weights([token_roles(vocabulary.tokenizer)])
+        self.start = _KERNEL_SCALE * torch.tensor(start.vocabulary.vectors)
+        self.meanings = torch.hstack([self.start, torch.tensor(meanings)])
+        channels, width = self.start.shape[1], len(KERNEL_SIZES) * NUM_KERNELS
+        last = nn.Linear(_HIDDEN, channels)
+        nn.init.zeros_(last.weight)
+        self.bend = nn.Sequential(nn.Linear(self.meanings.shape[1], _HIDDEN), nn.GELU(), last)
+        self.own = nn.Embedding.from_pretrained(0 * self.start, freeze=False, sparse=True)
         self.ngrams = NGramConv(NUM_KERNELS, return_features=True, seed=0)
-        self.ngrams.build((None, None, WIDTH))
+        self.ngrams.build((None, None, channels))
+        for weight in self.ngrams.weights:
+            scale = _KERNEL_SCALE if weight.name.startswith("kernel") else 1
+            overwrite(weight, start.weights[weight.name] / scale)
+        self.context = Context(seed=0)
+        self.context.build((None, None, width))
+        if start.has_context:
+            for weight in self.context.weights:
+                weight.assign(start.context_weights(NUM_KERNELS)[weight.name])
+
+        recipe = Settings()
+        self.chunk = SubspaceChunk(recipe.num_chunks, projection=recipe.projection, seed=0)
+        self.relate, self.merge = ChunkRelation(), ChunkMerge(seed=0)
+        self.block(torch.zeros(1, width))
         self.head = AspectHead(num_aspects, aspect_attention=True, seed=0)
         self.head.build([(None, width), (None, None, width)])
         self.to_state = nn.Linear(width, TARGET_WIDTH)
-        self.to_text = nn.Linear(width, 2 * TARGET_WIDTH)
+        self.to_subject = nn.Linear(width, TARGET_WIDTH, bias=False)
+        # A network without the block gets a map of its own, so that it is no worse off.
+        self.to_text, self.block_to_text = (nn.Linear(width, 2 * TARGET_WIDTH) for _ in range(2))
+        self.polarity_bias = nn.Parameter(torch.zeros(3))
+        self.general = nn.Parameter(0.1 * torch.randn(TARGET_WIDTH))
+        # How sharply a subject attends, how much its match counts, and what the match must pass.
+        self.matching = nn.Parameter(torch.tensor([0.5, 0.7, -5.0]))
 
     def vectors(self, ids: Tensor) -> Tensor:
         tokens, places = ids.unique(return_inverse=True)
-        start = self.start[tokens]
         own = self.own(tokens) * (torch.rand(len(tokens), 1) > 0.15 if self.training else 0.85)
-        return nn.functional.embedding(places, self.project(start) + self.bend(start) + own)
+        rows = self.start[tokens] + self.bend(self.meanings[tokens]) + own
+        return nn.functional.embedding(places, rows)
 
-    def loss(self, ids: Tensor, targets: dict[str, Tensor], kernels: int) -> Tensor:
-        """A teacher's texts are one segment each. Labelled ones are cut as users' are."""
-        is_taught = "text" in targets
-        by_segment = {} if is_taught else {"segments": self.segments(ids)}
-        pooled, features = self.ngrams(self.vectors(ids), mask=ids > 0, **by_segment)
-        loss = _SPARSITY * features.mean()
-        if kernels < NUM_KERNELS:
-            kept = (torch.arange(NUM_KERNELS) < kernels).repeat(3) * NUM_KERNELS / kernels
-            pooled, features = pooled * kept, features * kept
-        dropped = nn.functional.dropout(pooled, 0.1)
-        said = self.head([dropped, features], mask=[None, ids > 0], **by_segment)
-        if is_taught:
-            loss += 2 * nn.functional.mse_loss(self.to_text(pooled), targets["text"])
+    def block(self, pooled: Tensor) -> Tensor:
+        return self.merge([pooled, self.relate(self.chunk(pooled))])
+
+    def loss(self, batch: dict[str, Tensor], *, in_context: bool) -> Tensor:
+        mask = batch["ids"] > 0
+        pooled, features = self.ngrams(self.vectors(batch["ids"]), mask=mask)
+        loss = _NGRAM_SPARSITY * features.mean()
+        if in_context:
+            pooled, features = self.context(features, mask=mask)
+            loss += _CONTEXT_SPARSITY * features.mean()
+        polarities = features @ self.head.polarity_kernel.value
+        by_token = (polarities + self.polarity_bias).log_softmax(dim=-1) * batch["polarities"]
+        loss -= 0.4 * by_token.sum() / mask.sum()
+        if "names" in batch:
+            said = self._by_name(features, polarities, mask, batch)
         else:
-            said = self.merge([said, by_segment["segments"]])
-        if "states" in targets:
-            loss += nn.functional.mse_loss(self.to_state(features[ids > 0]), targets["states"])
+            blocked = self.block(pooled)
+            said = self.head([nn.functional.dropout(blocked, 0.1), features], mask=[None, mask])
+            mean = features.sum(dim=1) / mask.sum(dim=1, keepdim=True)
+            text, has_text = batch["text"], batch["has_text"]
+            loss += _error(self.to_state(features), batch["states"], batch["has_state"])
+            loss += _error(self.to_subject(mean), text[:, TARGET_WIDTH:], has_text)
+            loss += _error(self.block_to_text(blocked), text, has_text)
+            loss += _error(self.to_text(pooled), text, has_text)
         # The square root keeps a text with one known cell from counting a tenth of one with ten.
-        cells = targets["aspects"].sum(dim=(1, 2), keepdim=True).clamp(min=1).sqrt()
-        return loss - 0.4 * (targets["aspects"] * (said + 1e-7).log() / cells).sum() / len(ids)
+        cells = batch["aspects"].sum(dim=(1, 2), keepdim=True).clamp(min=1).sqrt()
+        return loss - 0.5 * (batch["aspects"] * (said + 1e-7).log() / cells).sum() / len(mask)
 
+    def _by_name(
+        self, features: Tensor, polarities: Tensor, mask: Tensor, batch: dict[str, Tensor]
+    ) -> Tensor:
+        """Read the texts with a head that is made of nothing but the subjects' names."""
+        with torch.no_grad():
+            is_name = batch["names"] > 0
+            ngrams = self.ngrams(self.vectors(batch["names"]), mask=is_name)[1]
+            names = nn.functional.normalize(self.to_subject(self.context(ngrams, is_name)[1].sum(1)))
+            names = nn.functional.normalize(names - names.mean(dim=0))
+        names = torch.where(batch["is_general"][:, None], self.general, names)
+        matches = features @ (names @ self.to_subject.weight).T
+        sharpness, weight, bias = self.matching
+        attention = (sharpness * matches).masked_fill(~mask[..., None], -1e4).softmax(dim=1)
+        mention = weight * (attention * matches).sum(dim=1) + bias
+        logits = attention.transpose(1, 2) @ polarities + self.polarity_bias + mention[..., None]
+        return nn.functional.pad(logits, (1, 0)).softmax(dim=-1)
 
-class Lessons:
-    """Batches of ids and their targets: the teachers' outputs, and labelled texts."""
-
-    def __init__(
-        self, corpus: Corpus, vocabulary: Vocabulary, texts: Sequence[str], taught: Outputs
-    ) -> None:
-        self._corpus, self._texts, self._encode = corpus, texts, vocabulary.tokenizer.encode
-        self._ids, self._aspects = self._encode(texts), taught["probabilities"]
-        self._states = np.split(_condensed(taught["states"]), taught["lengths"].cumsum()[:-1])
-        means = np.stack([own.mean(axis=0, dtype=np.float32) for own in self._states])
-        self._by_text = np.hstack([means / means.std(), _condensed(taught["subjects"])])
-
-    def epoch(self, seed: int) -> list[Any]:
-        """Give all batches, in a shuffled order."""
-        rng, typist = np.random.default_rng(seed), random.Random(seed)
-        # The states are no use where the teacher has other tokens, such as at an emoji.
-        fits = [len(ids) == len(own) for ids, own in zip(self._ids, self._states, strict=True)]
-        is_plain = (rng.random(len(fits)) > _MISSPELT_SHARE) & fits
-        plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
-        misspelt = self._encode([misspell(self._texts[row], typist) for row in others.tolist()])
-        made_up = self._corpus.made_up(_MADE_UP_AN_EPOCH, seed + 2, emoji=True)
-        labelled = [
-            _with_slips(made_up, 0.25, typist),
-            _with_slips(self._corpus.written, 0.5, typist),
-            _balanced(self._corpus.by_aspect, _BY_ASPECT_AN_EPOCH, rng),
-            _balanced(self._corpus.rated, _RATED_AN_EPOCH, rng),
-        ]
-        batches = []
-        for rows, sequences in [(plain, [self._ids[row] for row in plain]), (others, misspelt)]:
-            for ids, chosen in _batches(sequences, rng):
-                own = rows[chosen]
-                targets = {"aspects": self._aspects[own], "text": self._by_text[own]}
-                if rows is plain:
-                    targets["states"] = np.concatenate([self._states[row] for row in own])
-                batches.append((ids, targets))
-        for examples in labelled:
-            for ids, chosen in _batches(self._encode(examples.texts), rng):
-                batches.append((ids, {"aspects": as_targets(examples.labels[chosen])}))
-        return [batches[index] for index in rng.permutation(len(batches))]
+    @torch.no_grad()
+    def preset_arrays(self) -> tuple[NDArray[np.float32], dict[str, NDArray[Any]]]:
+        """Give the word vectors and the other weights, as `Preset` describes them."""
+        vectors = self.vectors(torch.arange(len(self.start))) / _KERNEL_SCALE
+        vectors[0] = 0
+        states = _MAP_SCALE * self.to_state.weight.T
+        by_feature = {
+            "text_map": _MAP_SCALE * self.to_text.weight.T,
+            "block_text_map": _MAP_SCALE * self.block_to_text.weight.T,
+            "token_map": torch.hstack([self.head.polarity_kernel.value, states]),
+            "subject_map": self.to_subject.weight.T,
+            "input_kernel": self.context.input_kernel.value,
+            "output_kernel": self.context.output_kernel.value.T,
+        }
+        shape = (len(KERNEL_SIZES), NUM_KERNELS, -1)
+        weights = {name: each.detach().numpy().reshape(shape) for name, each in by_feature.items()}
+        weights |= {each.name: _KERNEL_SCALE * each.numpy() for each in self.ngrams.kernels}
+        weights |= {each.name: each.numpy() for each in self.ngrams.biases}
+        sharpness, weight, bias = self.matching.tolist()
+        return vectors.numpy(), weights | {
+            "input_bias": self.context.input_bias.numpy(),
+            "block_selection": self.chunk.selection.numpy().reshape(3, self.chunk.num_chunks, -1),
+            "block_kernel": self.merge.kernel.numpy(),
+            "general_subject": self.general.detach().numpy(),
+            "matching": np.array([sharpness, weight, *(self.polarity_bias + bias).tolist()]),
+        }
 
 
 def train(student: Student, lessons: Lessons, epochs: int, checkpoint: Path) -> None:
     """`checkpoint` is written after each epoch, and is where it goes on from."""
-
-    def adam(rate: float, *parts: Any) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(nn.ModuleList(parts).parameters(), rate, (0.9, 0.98), fused=True)
-
+    rates = {"ngrams": _KERNEL_RATE, "bend": _KERNEL_RATE, "context": _CONTEXT_RATE}
+    named = {name: each for name, each in student.named_parameters() if each.requires_grad}
+    groups = [
+        {"params": [each], "lr": rates.get(name.partition(".")[0], _READ_OUT_RATE)}
+        for name, each in named.items()
+        if each is not student.own.weight
+    ]
     optimizers = [
-        adam(_KERNEL_RATE, student.project, student.bend, student.ngrams),
-        adam(_READ_OUT_RATE, student.head, student.to_state, student.to_text),
+        torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True),
         torch.optim.SparseAdam(student.own.parameters(), _OWN_VECTOR_RATE),
     ]
-    weights, done = [weight for weight in student.parameters() if weight.requires_grad], 0
+    peaks = [[group["lr"] for group in optimizer.param_groups] for optimizer in optimizers]
+    weights, done = list(named.values()), 0
     if checkpoint.exists():
         done, values, states = torch.load(checkpoint, weights_only=True)
         for weight, value in zip(weights, values, strict=True):
@@ -151,66 +182,26 @@ def train(student: Student, lessons: Lessons, epochs: int, checkpoint: Path) -> 
             optimizer.load_state_dict(state)
     for epoch in range(done, epochs):
         torch.manual_seed(epoch)
-        batches, rng, total = lessons.epoch(epoch), random.Random(epoch), 0.0
-        for step, (ids, targets) in enumerate(batches):
-            progress = (epoch + (step + 0.5) / len(batches)) / epochs
-            tensors = {name: torch.from_numpy(own).float() for name, own in targets.items()}
-            loss = student.loss(torch.from_numpy(ids), tensors, rng.choice(_NESTED))
+        rng, losses = random.Random(epoch), []
+        for share, batch in lessons.epoch(epoch):
+            progress = (epoch + share) / epochs
+            tensors = {name: torch.from_numpy(own) for name, own in batch.items()}
+            loss = student.loss(tensors, in_context=rng.random() > _WITHOUT_CONTEXT_SHARE)
             loss.backward()
-            for optimizer in optimizers:
-                share = min(30 * progress, 2 * (1 - progress), 1)
-                optimizer.param_groups[0]["lr"] = share * optimizer.defaults["lr"]
+            for optimizer, own_peaks in zip(optimizers, peaks, strict=True):
+                for group, peak in zip(optimizer.param_groups, own_peaks, strict=True):
+                    group["lr"] = peak * min(60 * progress, 1.6 * (1 - progress), 1)
                 optimizer.step()
                 optimizer.zero_grad()
-            total += loss.item()
-        print(f"Epoch {epoch + 1} of {epochs}: loss {total / len(batches):.3f}", flush=True)
+            losses.append(loss.item())
+        print(f"Epoch {epoch + 1} of {epochs}: loss {np.mean(losses):.3f}", flush=True)
         states = [optimizer.state_dict() for optimizer in optimizers]
         torch.save((epoch + 1, [w.data for w in weights], states), checkpoint.with_suffix(".new"))
         checkpoint.with_suffix(".new").replace(checkpoint)
     student.eval()
 
 
-def misspell(text: str, rng: random.Random) -> str:
-    """Drop, double, swap or change a letter of one long word."""
-    words = text.split(" ")
-    long = [index for index, word in enumerate(words) if len(word) > 3 and word.isascii()]
-    if not long:
-        return text
-    index = rng.choices(long, [len(words[index]) ** 2 for index in long])[0]
-    word, at = words[index], rng.randrange(1, len(words[index]) - 1)
-    before, letter, after = word[:at], word[at], word[at + 1 :]
-    other = rng.choice("aeiou" if letter in "aeiou" else string.ascii_lowercase)
-    changed = [after, after, letter * 2 + after, after[0] + letter + after[1:], other + after]
-    words[index] = before + rng.choice(changed)
-    return " ".join(words)
-
-
-def _with_slips(examples: Examples, share: float, rng: random.Random) -> Examples:
-    texts = [misspell(text, rng) if rng.random() < share else text for text in examples.texts]
-    return Examples(texts, examples.aspects, examples.labels)
-
-
-def _condensed(outputs: NDArray[np.float16]) -> NDArray[np.float16]:
-    """Keep the main directions, half whitened so that the strongest do not drown the rest."""
-    sample = outputs[:: len(outputs) // 100_000 + 1].astype(np.float32)
-    variances, axes = (each[..., -TARGET_WIDTH:] for each in np.linalg.eigh(np.cov(sample.T)))
-    axes = (axes / variances**0.25 / np.sqrt(variances).mean() ** 0.5).astype(np.float32)
-    mean, parts = sample.mean(axis=0), np.array_split(outputs, 32)
-    return np.concatenate([((part - mean) @ axes).astype(np.float16) for part in parts])
-
-
-def _balanced(examples: Examples, count: int, rng: np.random.Generator) -> Examples:
-    """Draw a sample in which common combinations of labels are less common."""
-    _, kinds, sizes = np.unique(examples.labels, axis=0, return_inverse=True, return_counts=True)
-    luck = rng.exponential(size=len(examples)) * sizes[kinds] ** 0.7
-    return examples.select(np.argsort(luck)[:count])
-
-
-def _batches(
-    sequences: Sequence[Ids], rng: np.random.Generator
-) -> Iterator[tuple[Ids, NDArray[np.intp]]]:
-    order = np.argsort([-len(ids) for ids in sequences] + rng.random(len(sequences)))
-    while len(order):
-        length = max(len(sequences[order[0]]), 1)
-        chosen, order = np.split(order, [max(_BATCH_TOKENS // length, 1)])
-        yield pad([sequences[row] for row in chosen], len(chosen), length), chosen
+def _error(predicted: Tensor, target: Tensor, is_known: Tensor) -> Tensor:
+    """Give the mean squared error, to which rows that are not known add nothing."""
+    errors = nn.functional.mse_loss(predicted, target.float(), reduction="none").mean(dim=-1)
+    return (errors * is_known).mean()

@@ -4,6 +4,7 @@ from keras_lfm.layers.aspect_f1 import AspectF1
 from keras_lfm.layers.aspect_head import AspectHead
 from keras_lfm.layers.chunk_merge import ChunkMerge
 from keras_lfm.layers.chunk_relation import ChunkRelation
+from keras_lfm.layers.context import Context
 from keras_lfm.layers.ngram_conv import NGramConv
 from keras_lfm.layers.segment_merge import SegmentMerge
 from keras_lfm.layers.segments import Segments
@@ -14,6 +15,7 @@ __all__ = [
     "AspectHead",
     "ChunkMerge",
     "ChunkRelation",
+    "Context",
     "NGramConv",
     "SegmentMerge",
     "Segments",

@@ -44,7 +44,7 @@ class AspectF1(keras.Metric):
         threshold: float | Sequence[float] = 0.5,
         *,
         from_logits: bool = False,
-        name: str = "aspect_f1",
+        name: str = "micro_f1",
         dtype: str | None = None,
     ) -> None:
         super().__init__(name=name, dtype=dtype)

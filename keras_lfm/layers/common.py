@@ -17,6 +17,8 @@ Regularizer: TypeAlias = str | keras.Regularizer | None
 
 # A few thousand texts never train the first random weights away, and what is left is noise.
 _GAIN = 0.25
+# Below any feature, and still within float16.
+_LOWEST = -6e4
 
 
 class Seeds:
@@ -119,6 +121,22 @@ def shifted(values: Tensor, offset: int) -> Tensor:
     padded = ops.pad(ops.cast(values, "int32") if is_flag else values, widths)
     moved = padded[:, offset:] if offset > 0 else padded[:, :offset]
     return moved > 0 if is_flag else moved
+
+
+def only(values: Tensor, kept: Tensor) -> Tensor:
+    """Zero the positions of (batch, length, width) that are not `kept`."""
+    return values * ops.expand_dims(ops.cast(kept, ops.dtype(values)), -1)
+
+
+def max_pool(features: Tensor, owners: Tensor, segments: Tensor | None) -> Tensor:
+    """Take each text's or each segment's maximum where `owners` is not 0; zeros if nowhere."""
+    features = features + ops.expand_dims(ops.cast(owners <= 0, ops.dtype(features)), -1) * _LOWEST
+    if segments is None:
+        # One more position gives even a batch of length 0 something to pool.
+        pooled = ops.max(ops.pad(features, [[0, 0], [0, 1], [0, 0]], constant_values=_LOWEST), 1)
+    else:
+        pooled = by_segment(ops.segment_max, features, segments)
+    return ops.where(pooled > _LOWEST / 2, pooled, ops.zeros_like(pooled))
 
 
 def by_segment(reduce: Callable[..., Tensor], values: Tensor, segments: Tensor) -> Tensor:

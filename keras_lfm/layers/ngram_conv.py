@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -13,8 +13,10 @@ from keras_lfm.layers.common import (
     Shape,
     Tensor,
     WeightedLayer,
-    by_segment,
+    get_activation,
     known_sizes,
+    max_pool,
+    only,
     shifted,
 )
 from keras_lfm.options import KERNEL_SIZES
@@ -26,7 +28,7 @@ class NGramConv(WeightedLayer):
 
     For each kernel size k, with zeros in place of padding and beyond both ends:
 
-        f_t = relu(b + sum over j < k of x_(t + j - (k - 1) // 2) K_j)
+        f_t = act(b + sum over j < k of x_(t + j - (k - 1) // 2) K_j)
 
     The features of all sizes are joined, and v is their maximum over t. Padding never changes v,
     and a text that is all padding gives zeros. The mask comes from
@@ -38,6 +40,7 @@ class NGramConv(WeightedLayer):
     Args:
         num_kernels: Kn, the number of kernels of each size.
         kernel_sizes: The n-gram sizes. D is Kn times their number.
+        activation: Any Keras activation. `None` makes the features linear.
         return_features: Also return the features before pooling, for `AspectHead`.
         kernel_initializer: By default Glorot's uniform, scaled down and drawn from `seed`.
         kernel_regularizer: A Keras regularizer for each kernel.
@@ -59,6 +62,7 @@ class NGramConv(WeightedLayer):
         num_kernels: int,
         kernel_sizes: Sequence[int] = KERNEL_SIZES,
         *,
+        activation: str | Callable[[Tensor], Tensor] | None = "relu",
         return_features: bool = False,
         kernel_initializer: Initializer = None,
         kernel_regularizer: Regularizer = None,
@@ -77,6 +81,7 @@ class NGramConv(WeightedLayer):
             raise SettingsError(f"kernel_sizes must all differ. Received: {kernel_sizes}")
         self.num_kernels = int(num_kernels)
         self.kernel_sizes = tuple(int(size) for size in kernel_sizes)
+        self.activation = get_activation(activation)
         self.return_features = return_features
         self.keep_weight_options(
             seed,
@@ -107,30 +112,21 @@ class NGramConv(WeightedLayer):
             owners = segments
         else:
             owners = ops.cast(ops.ones_like(inputs[:, :, 0]) if mask is None else mask, "int32")
-        # One more padded position gives even a batch of length 0 something to pool.
-        vectors, owners = (
-            ops.pad(inputs, [[0, 0], [0, 1], [0, 0]]),
-            ops.pad(owners, [[0, 0], [0, 1]]),
-        )
-
-        def only(values: Tensor, kept: Tensor) -> Tensor:
-            return values * ops.expand_dims(ops.cast(kept, self.compute_dtype), -1)
-
-        neighbours = {
-            offset: only(shifted(vectors, offset), ops.equal(shifted(owners, offset), owners))
-            for offset in _window(max(self.kernel_sizes))
-        }
-        ngrams = []
-        for size, kernel, bias in zip(self.kernel_sizes, self.kernels, self.biases, strict=True):
-            windows = ops.concatenate([neighbours[offset] for offset in _window(size)], axis=-1)
-            ngrams.append(ops.matmul(windows, ops.reshape(kernel, (-1, self.num_kernels))) + bias)
-        # Nothing is below zero after ReLU, so zeroed padding cannot win the maximum.
-        features = only(ops.relu(ops.concatenate(ngrams, axis=-1)), owners > 0)
-        if segments is None:
-            pooled = ops.max(features, axis=1)
-        else:
-            pooled = ops.relu(by_segment(ops.segment_max, features[:, :-1], segments))
-        return (pooled, features[:, :-1]) if self.return_features else pooled
+        # Multiplying comes before shifting, since no window of vectors is then ever formed.
+        sums = ops.concatenate(self.biases)
+        for offset in _window(max(self.kernel_sizes)):
+            taps = [
+                kernel[_window(size).index(offset)]
+                if offset in _window(size)
+                else ops.zeros(kernel.shape[1:], self.compute_dtype)
+                for size, kernel in zip(self.kernel_sizes, self.kernels, strict=True)
+            ]
+            added = shifted(ops.matmul(inputs, ops.concatenate(taps, axis=-1)), offset)
+            is_own = ops.equal(shifted(owners, offset), owners)
+            sums = sums + (only(added, is_own) if offset else added)
+        features = only(self.activation(sums), owners > 0)
+        pooled = max_pool(features, owners, segments)
+        return (pooled, features) if self.return_features else pooled
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> Tensor:
         return (None, previous_mask) if self.return_features else None
@@ -148,6 +144,7 @@ class NGramConv(WeightedLayer):
             **super().get_config(),
             "num_kernels": self.num_kernels,
             "kernel_sizes": list(self.kernel_sizes),
+            "activation": keras.activations.serialize(self.activation),
             "return_features": self.return_features,
         }
 

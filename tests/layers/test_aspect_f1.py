@@ -50,7 +50,7 @@ def test_a_reloaded_model_reports_the_score_of_evaluate(classifier, tmp_path):
         ids, labels, batch_size=len(ids) // 2, return_dict=True, verbose=0
     )
     scores = classifier.evaluate(Examples(tiny.texts, tiny.aspects, labels))
-    assert 0.5 < logs["aspect_f1"] == pytest.approx(scores.micro_f1)
+    assert 0.5 < logs["micro_f1"] == pytest.approx(scores.micro_f1)
     assert scores.micro_f1 < 1
 
 
