@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_lfm
+from keras_lfm.options import VARIANTS
 from tests.other_backend import answers_of, save_networks
 
 ROOT = Path(__file__).parents[1]
@@ -46,11 +47,27 @@ def test_another_backend_works_alone_and_exchanges_files_with_this_one(tmp_path)
     assert classifier.predict_proba(["fine"]).shape == (1, 4, 4)
 
 
-@pytest.mark.parametrize("imports", ["keras_lfm.layers, keras", "keras, keras_lfm"])
-def test_importing_the_package_lets_keras_open_a_model(saved_classifier, imports):
-    code = f"import sys, {imports}; print(keras.saving.load_model(sys.argv[1]).output_shape)"
-    path = saved_classifier / "model.keras"
-    assert python("-c", code, path, KERAS_BACKEND="jax") == "(None, 2, 4)\n"
+@pytest.fixture(scope="module")
+def keras_files(tmp_path_factory):
+    """A saved `build_model` of every variant, and the files that earlier releases stored."""
+    folder = tmp_path_factory.mktemp("networks")
+    for variant in VARIANTS:
+        small = {"variant": variant, "num_kernels": 4, "embedding_dim": 6}
+        keras_lfm.build_model(10, 2, **small).save(folder / f"{variant}.keras")
+    return [*folder.iterdir(), *(ROOT / "tests/storage/formats").rglob("*.keras")]
+
+
+@pytest.mark.parametrize(
+    "imports", ["keras, keras_lfm", "keras_lfm, keras", "keras_lfm.layers, keras"]
+)
+def test_importing_the_package_lets_keras_open_a_model(keras_files, imports):
+    code = f"""
+import sys, {imports}
+sys.modules["tensorflow"] = None  # Keras would spend seconds on importing it for nothing.
+for path in sys.argv[1:]:
+    print(keras.saving.load_model(path).output_shape[-1])
+"""
+    assert python("-c", code, *keras_files, KERAS_BACKEND="numpy") == "4\n" * len(keras_files)
 
 
 def test_light_commands_and_mistakes_load_no_framework():

@@ -1,5 +1,6 @@
 """The layers of Local Featuring Modeling. Importing them lets Keras open our `.keras` files."""
 
+from keras_lfm.layers import aspect_model  # noqa: F401 (registers the class of whole networks)
 from keras_lfm.layers.aspect_f1 import AspectF1
 from keras_lfm.layers.aspect_head import AspectHead
 from keras_lfm.layers.chunk_merge import ChunkMerge

@@ -95,6 +95,13 @@ class Corpus:
         )
         return is_parents & (self.train.labels == UNKNOWN).all(axis=0)
 
+    @property
+    def inherited_complaint_thresholds(self) -> tuple[float, ...] | None:
+        """The parent's thresholds for complaints, if it has any. New aspects get the strictest."""
+        if not self.parent or not (own := self.parent.metadata.complaint_thresholds):
+            return None
+        return own + (max(own),) * (len(self.train.aspects) - len(own))
+
     @cached_property
     def digest(self) -> str:
         """Changes with any text, label or word vector."""
@@ -140,7 +147,7 @@ def prepare_sequel(
             len(seen),
         )
     if parent.metadata.complaint_thresholds and settings.complaint_precision is None:
-        logger.warning("The complaint thresholds do not carry over. Ask for that precision again.")
+        logger.info("The complaint thresholds are kept. --complaint-precision chooses new ones.")
     tokenizer = parent.tokenizer
     vectors = parent.model.get_layer("embedding").embeddings.numpy()
     vocabulary = Vocabulary(

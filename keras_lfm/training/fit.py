@@ -221,7 +221,7 @@ def gather(model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpo
         kept = np.flatnonzero(corpus.inherited)
         thresholds[kept] = np.array(parent.metadata.thresholds)[kept]
         seen = np.union1d(seen, parent.fingerprints)
-    for_complaints = _complaint_thresholds(best, thresholds.tolist(), settings)
+    for_complaints = _complaint_thresholds(best, thresholds.tolist(), corpus, settings)
     verdicts = decide(best.probabilities, thresholds, for_complaints)
     metadata = Metadata(
         aspects=corpus.train.aspects,
@@ -239,16 +239,18 @@ def gather(model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpo
 
 
 def _complaint_thresholds(
-    best: Checkpoint, thresholds: list[float], settings: Settings
+    best: Checkpoint, thresholds: list[float], corpus: Corpus, settings: Settings
 ) -> tuple[float, ...] | None:
     if settings.complaint_precision is None:
-        return None
+        return corpus.inherited_complaint_thresholds
     try:
         choice = choose_complaint_thresholds(
             best.probabilities, best.gold, thresholds, settings.complaint_precision
         )
     except DataError as error:
-        logger.warning("%s The model withholds no complaints.", error)
-        return None
+        raise DataError(
+            f"{error} No model is saved. Or train without --complaint-precision, and then give "
+            "`keras-lfm threshold` more labelled texts than validation had."
+        ) from error
     logger.info("%s", choice)
     return choice.thresholds

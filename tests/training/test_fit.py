@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from keras_lfm import AspectClassifier, Examples, ModelError, Scores, Settings, SettingsError
+from keras_lfm import (
+    AspectClassifier,
+    DataError,
+    Examples,
+    ModelError,
+    Scores,
+    Settings,
+    SettingsError,
+)
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.fit import Trainer
@@ -134,12 +142,12 @@ def test_an_interrupted_fit_leaves_no_half_trained_classifier():
         classifier.predict(["tasty"])
 
 
-def test_a_precision_for_complaints_is_kept_with_the_model_or_refused_aloud(capsys):
+def test_a_precision_for_complaints_is_kept_with_the_model_or_is_an_error():
     settings = {"epochs": 12, "batch_size": 16, "learning_rate": 0.02, "weight_decay": 0.3}
     kept = fit(**settings, validation_fraction=0.3, complaint_precision=0.6)
     assert len(kept.complaint_thresholds) == 2
-    assert fit(complaint_precision=0.999).complaint_thresholds is None
-    assert "withholds no complaints" in capsys.readouterr().err
+    with pytest.raises(DataError, match="No model is saved"):
+        fit(complaint_precision=0.999)
 
 
 def test_divergence_is_an_error_not_a_model():

@@ -1,11 +1,13 @@
 """Going on from a trained classifier, with new labels or a new aspect."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import keras_lfm
 from keras_lfm import AspectClassifier, SettingsError
+from keras_lfm.classifier import as_classifier
 from keras_lfm.cli.main import main
 from tests.tiny import tiny_texts_and_labels
 
@@ -22,7 +24,12 @@ ROWS = [
 def test_a_new_aspect_is_learned_and_the_old_ones_are_kept(classifier):
     texts, labels = [text for text, _ in ROWS], [{"price": own or "nil"} for _, own in ROWS]
     sequel = AspectClassifier(epochs=30, learning_rate=0.02, batch_size=16)
-    sequel.fit(texts, labels, start_from=classifier, verbose=False)
+    strict = as_classifier(classifier, precision="exact")
+    strict._runner.metadata = replace(strict._runner.metadata, complaint_thresholds=(0.4, 0.4))
+    given = sequel.get_params()
+    sequel.fit(texts, labels, start_from=strict, verbose=False)
+    assert (sequel.get_params(), sequel.settings.num_kernels) == (given, 8)
+    assert sequel.complaint_thresholds == (0.4, 0.4, 0.4)
     assert sequel.aspects == ("food", "service", "price")
     assert sequel.thresholds[:2] == classifier.thresholds
     assert sequel.predict(["the soup was tasty. the bill was costly.", "our host was rude"]) == [
