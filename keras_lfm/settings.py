@@ -6,6 +6,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,8 @@ def _setting(default: Any, meaning: str, choices: tuple[str, ...] | None = None)
 class ModelSettings:
     """The shape of the network. The defaults are the model of Jing Liao's slides."""
 
+    kernel_sizes = options.KERNEL_SIZES
+
     variant: str = _setting("lfm", "what stands between pooling and the head", options.VARIANTS)
     num_kernels: int = _setting(100, "Kn, the number of kernels for each n-gram size")
     num_chunks: int = _setting(6, "C, the number of subspace chunks; it must divide 3 Kn")
@@ -35,7 +38,8 @@ class ModelSettings:
     merge: str = _setting("residual", "how the block's result joins its input", options.MERGES)
     activation: str | None = _setting("relu", "the block's Keras activation, or linear")
     aspect_attention: bool = _setting(False, "let each aspect attend over the positions")
-    segments: bool = _setting(False, "read each sentence and contrasting clause on its own")
+    context: bool = _setting(False, "let each position see the rest of its sentence")
+    segments: bool = _setting(False, "read each sentence on its own")
     embedding_dim: int = _setting(128, "the size of word vectors that are learned from scratch")
     train_embeddings: bool = _setting(False, "also train pretrained word vectors")
     embedding_dropout: float = _setting(0.2, "dropout on the word vectors")
@@ -51,19 +55,24 @@ class ModelSettings:
                 object.__setattr__(self, setting.name, os.fspath(value))
             if choices := setting.metadata["choices"]:
                 check_choice(setting.name, value, choices)
-        for name in ("num_kernels", "num_chunks", "num_blocks", "embedding_dim"):
+        for name in ("num_chunks", "num_blocks", "embedding_dim"):
             check_integer(name, getattr(self, name))
-        for name in ("aspect_attention", "segments", "train_embeddings"):
+        for name in ("aspect_attention", "context", "segments", "train_embeddings"):
             check_flag(name, getattr(self, name))
         for name in ("embedding_dropout", "dropout"):
             check_number(name, getattr(self, name), below=1)
+        self._check_kernels()
+
+    def _check_kernels(self) -> None:
+        check_integer("num_kernels", self.num_kernels)
         if self.variant in options.CHUNKED_VARIANTS:
-            check_chunks(self.num_chunks, self.num_features, "3 x num_kernels")
+            product = f"{len(self.kernel_sizes)} x num_kernels"
+            check_chunks(self.num_chunks, self.num_features, product)
 
     @property
     def num_features(self) -> int:
         """D, the width of the pooled n-gram features."""
-        return len(options.KERNEL_SIZES) * self.num_kernels
+        return len(self.kernel_sizes) * self.num_kernels
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> Self:
@@ -86,7 +95,11 @@ def _recipe(name: str, default: Any) -> Any:
 class Settings(ModelSettings):
     """The network and how it is trained. The defaults are the best recipe that we know."""
 
+    num_kernels: int | None = _setting(  # type: ignore[assignment]
+        None, "Kn, the number of kernels for each n-gram size; by default the preset's, or 100"
+    )
     aspect_attention: bool = _recipe("aspect_attention", True)
+    context: bool = _recipe("context", True)
     segments: bool = _recipe("segments", True)
     projection: str = _recipe("projection", "random")
     embedding_dropout: float = _recipe("embedding_dropout", 0.1)
@@ -135,6 +148,15 @@ class Settings(ModelSettings):
             raise SettingsError(
                 f"activation must be the name of a Keras activation. Received: {self.activation!r}"
             )
+
+    def _check_kernels(self) -> None:
+        if self.num_kernels is not None:
+            super()._check_kernels()
+
+    def with_usual_kernels(self, usual: int) -> "Settings":
+        """Unless Kn is set, take the least from `usual` on whose features C divides."""
+        fitting = (n for n in count(usual) if len(self.kernel_sizes) * n % self.num_chunks == 0)
+        return replace(self, num_kernels=self.num_kernels or next(fitting))
 
     def for_network_of(self, earlier: "Settings") -> "Settings":
         """Take the network's shape from the settings of a classifier that training goes on from."""

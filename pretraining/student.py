@@ -19,7 +19,7 @@ from keras_lfm.layers import (
     NGramConv,
     SubspaceChunk,
 )
-from keras_lfm.models.build import overwrite
+from keras_lfm.models.pretrained import overwrite
 from keras_lfm.options import KERNEL_SIZES
 from keras_lfm.text.presets import Preset
 
@@ -121,7 +121,9 @@ class Student(nn.Module):
         with torch.no_grad():
             is_name = batch["names"] > 0
             ngrams = self.ngrams(self.vectors(batch["names"]), mask=is_name)[1]
-            names = nn.functional.normalize(self.to_subject(self.context(ngrams, is_name)[1].sum(1)))
+            names = nn.functional.normalize(
+                self.to_subject(self.context(ngrams, is_name)[1].sum(1))
+            )
             names = nn.functional.normalize(names - names.mean(dim=0))
         names = torch.where(batch["is_general"][:, None], self.general, names)
         matches = features @ (names @ self.to_subject.weight).T

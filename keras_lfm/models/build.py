@@ -1,29 +1,38 @@
 """The network, from token ids to probabilities."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_lfm.checks import check_integer
+from keras_lfm.checks import check_integer, check_number
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.errors import SettingsError
-from keras_lfm.layers import AspectHead, ChunkRelation, NGramConv, SegmentMerge, Segments
+from keras_lfm.layers import AspectHead, ChunkRelation, Context, NGramConv, SegmentMerge, Segments
 from keras_lfm.layers.aspect_model import AspectModel
 from keras_lfm.layers.common import Seeds, Tensor
 from keras_lfm.layers.segment_merge import ByText
+from keras_lfm.models.pretrained import MAP_LAYERS, head_maps, load_preset
 from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.models.variants import VARIANTS, Block
+from keras_lfm.options import KERNEL_SIZES
 from keras_lfm.settings import ModelSettings
 from keras_lfm.text import Tokenizer, token_roles
 from keras_lfm.text.presets import Preset, read_preset
 
 _BERT_VOCABULARY_SIZE = 30522
 _WEIGHT_DECAY = 0.01
+_LEARNING_RATE = 1e-3
 
-MAP_LAYERS = ("text_map", "token_map")
+
+@dataclass(frozen=True, kw_only=True)
+class _Shape(ModelSettings):
+    """Only `build_model` offers other n-gram sizes, since the preset and the scorer have these."""
+
+    kernel_sizes: tuple[int, ...] = KERNEL_SIZES  # type: ignore[assignment]
 
 
 def build_model(
@@ -33,8 +42,11 @@ def build_model(
     embeddings: ArrayLike | None = None,
     tokenizer: Tokenizer | None = None,
     preset: str | None = None,
+    kernel_sizes: Sequence[int] = KERNEL_SIZES,
+    learning_rate: float = _LEARNING_RATE,
     metrics: Sequence[keras.Metric] = (),
     seed: int | None = None,
+    name: str | None = None,
     **settings: Any,
 ) -> keras.Model:
     """A compiled functional model; with no arguments, that of Jing Liao's slides.
@@ -54,8 +66,11 @@ def build_model(
             that has nothing to read is nil.
         preset: "english", or a preset's folder: pretrained word vectors and kernels. The model
             then takes the ids of `keras_lfm.text.read_preset(preset).vocabulary.tokenizer`.
+        kernel_sizes: The n-gram sizes. D is `num_kernels` times their number.
+        learning_rate: AdamW's.
         metrics: What to compile it with, such as `[AspectF1()]`.
         seed: Seed of the first weights and of dropout.
+        name: The model's; by default its variant.
         **settings: Any field of `ModelSettings`, such as `num_kernels`, `num_chunks`, `variant`,
             `relation` or `aspect_attention`.
 
@@ -64,16 +79,20 @@ def build_model(
         >>> model.predict(np.array([[5, 9, 0]]), verbose=0).shape
         (1, 2, 4)
     """
-    network = ModelSettings.from_mapping(settings)
+    check_number("learning_rate", learning_rate, allow_zero=False)
+    sizes = NGramConv(1, kernel_sizes).kernel_sizes
+    network = _Shape.from_mapping({**settings, "kernel_sizes": sizes})
     start = None if preset in (None, "none") else read_preset(str(preset))
     if start:
-        if embeddings is not None or tokenizer is not None:
+        if embeddings is not None or tokenizer is not None or sizes != KERNEL_SIZES:
             raise SettingsError(
-                "A preset brings its own embeddings and tokenizer. Leave those out."
+                "A preset brings its own embeddings, tokenizer and kernel_sizes. Leave those out."
             )
         embeddings, tokenizer = start.vocabulary.vectors, start.vocabulary.tokenizer
     model = build_network(network, vocabulary_size, num_aspects, embeddings, seed, tokenizer, start)
-    return compile_model(model, metrics=metrics)
+    model.name = name or model.name
+    optimizer = keras.optimizers.AdamW(learning_rate, weight_decay=_WEIGHT_DECAY)
+    return compile_model(model, optimizer, metrics)
 
 
 @without_tensorflow_probe()
@@ -102,18 +121,29 @@ def build_network(
     vectors = _embed(ids, settings, vocabulary_size, embeddings, seeds)
     vectors = dropout(settings.embedding_dropout, "embedding_dropout")(vectors)
     attend = settings.aspect_attention
-    by_segment = {"segments": _segment(ids, tokenizer)} if settings.segments and tokenizer else {}
+    # Rules cut a sentence into clauses, unless a pretrained context knows where opinions end.
+    clauses = not (settings.context and preset and preset.has_context)
+    by_segment = {}
+    if settings.segments and tokenizer:
+        by_segment["segments"] = _segment(ids, tokenizer, clauses=clauses)
     ngrams = NGramConv(
-        settings.num_kernels, return_features=attend, seed=seeds.next(), name="ngrams"
-    )(vectors, **by_segment)
-    pooled, features = ngrams if attend else (ngrams, None)
+        settings.num_kernels,
+        settings.kernel_sizes,
+        return_features=attend or settings.context,
+        seed=seeds.next(),
+        name="ngrams",
+    )
+    read = ngrams(vectors, **by_segment)
+    pooled, features = read if ngrams.return_features else (read, None)
+    if settings.context:
+        pooled, features = Context(seed=seeds.next(), name="context")(features, **by_segment)
     pooled = dropout(settings.dropout, "dropout")(pooled)
     # Made before the blocks, so that all variants of one seed start from the same head.
     head = AspectHead(num_aspects, aspect_attention=attend, seed=seeds.next(), name="head")
     for index in range(settings.num_blocks):
         pooled = VARIANTS[settings.variant](pooled, Block(f"block_{index}", settings, seeds))
     if preset and has_maps:
-        maps = [preset.head_map(name, settings.num_kernels) for name in MAP_LAYERS]
+        maps = head_maps(preset, settings)
         pooled = _frozen_map(pooled, maps[0], MAP_LAYERS[0])
         features = _frozen_map(features, maps[1], MAP_LAYERS[1]) if attend else None
     probabilities = head([pooled, features] if attend else pooled, **by_segment)
@@ -121,13 +151,7 @@ def build_network(
         probabilities = SegmentMerge(name="merge")([probabilities, by_segment["segments"]])
     model = AspectModel(ids, probabilities, name=settings.variant)
     if preset:
-        for weight in model.get_layer("ngrams").weights:
-            overwrite(weight, preset.weights[weight.name])
-        if attend:
-            # Behind the maps, the preset's polarities are the head's first three inputs.
-            polarity = preset.head_map("token_map", settings.num_kernels)[:, :3]
-            shape = head.polarity_kernel.shape
-            head.polarity_kernel.assign(np.eye(*shape, dtype=np.float32) if has_maps else polarity)
+        load_preset(model, preset, settings, has_maps=has_maps)
     return model if tokenizer is None else silent_on_nothing(model, tokenizer)
 
 
@@ -187,16 +211,9 @@ def chunk_weights_model(model: keras.Model) -> keras.Model:
 @without_tensorflow_probe()
 def pooled_features_model(model: keras.Model) -> keras.Model:
     """Make a view of `model` that takes ids to each text's pooled n-gram features."""
-    pooled = keras.tree.flatten(model.get_layer("ngrams").output)[0]
+    last = [layer for layer in model.layers if isinstance(layer, NGramConv | Context)][-1]
+    pooled = keras.tree.flatten(last.output)[0]
     return keras.Model(model.input, _by_text(model, pooled, "max"), name="pooled")
-
-
-def overwrite(variable: keras.Variable, values: NDArray[Any]) -> None:
-    """Assign as much of `values` as fits along each axis, and leave the rest of `variable`."""
-    merged = np.array(variable.numpy())
-    shared = tuple(slice(min(sizes)) for sizes in zip(merged.shape, values.shape, strict=True))
-    merged[shared] = values[shared]
-    variable.assign(merged)
 
 
 def _frozen_map(features: Tensor, kernel: NDArray[np.float32], name: str) -> Tensor:
@@ -214,8 +231,8 @@ def _by_text(model: keras.Model, rows: Tensor, reduction: str) -> Tensor:
     return ByText(reduction)([rows, last.input[1]]) if is_by_segment else rows
 
 
-def _segment(ids: Tensor, tokenizer: Tokenizer) -> Tensor:
-    roles = token_roles(tokenizer)
+def _segment(ids: Tensor, tokenizer: Tokenizer, *, clauses: bool = True) -> Tensor:
+    roles = token_roles(tokenizer, clauses=clauses)
     layer = Segments(len(roles), name="segments")
     layer.set_weights([roles])
     return layer(ids)

@@ -4,17 +4,17 @@ The options come from Keras's own record of the layers, and so cannot differ fro
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.options import KERNEL_SIZES
+from keras_lfm.options import CONTEXT_UNITS, KERNEL_SIZES
 from keras_lfm.scoring.activations import ACTIVATIONS
 from keras_lfm.scoring.engine import Floats
 
-_FIRST_LAYERS = ["InputLayer", "Embedding", "Dropout", "NGramConv", "Dropout"]
+_FIRST_LAYERS = ["InputLayer", "Embedding", "Dropout", "NGramConv"]
 _BLOCK_LAYERS = ["SubspaceChunk", "ChunkRelation", "ChunkMerge"]
 
 
@@ -49,6 +49,15 @@ class BlockWeights:
 
 
 @dataclass(frozen=True, eq=False)
+class ContextWeights:
+    """Those of `Context`, by their names there."""
+
+    input_kernel: Floats
+    input_bias: Floats
+    output_kernel: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Network:
     """Logits are those of the three polarities less nil's.
 
@@ -63,6 +72,7 @@ class Network:
     embeddings: Floats
     ngram_kernels: list[Floats]
     ngram_biases: list[Floats]
+    context: ContextWeights | None
     blocks: list[BlockWeights]
     head: NDArray[np.float64]
     bias: NDArray[np.float64]
@@ -86,7 +96,11 @@ def read_network(
     kinds = [layer["class_name"] for layer in layers]
     configs = [layer["config"] for layer in layers]
     num_blocks = kinds.count(_BLOCK_LAYERS[0])
-    if kinds != [*_FIRST_LAYERS, *_BLOCK_LAYERS * num_blocks, "AspectHead"]:
+    below_blocks = [*_FIRST_LAYERS, *["Context"] * ("Context" in kinds), "Dropout"]
+    if kinds != [*below_blocks, *_BLOCK_LAYERS * num_blocks, "AspectHead"]:
+        return None
+    ngrams = configs[kinds.index("NGramConv")]
+    if ngrams.get("activation", "relu") != "relu" or (*ngrams["kernel_sizes"],) != KERNEL_SIZES:
         return None
     # A list, since the description of a user's own function cannot be hashed.
     if any(config.get("activation", "linear") not in [*ACTIVATIONS] for config in configs):
@@ -95,13 +109,14 @@ def read_network(
         return None
 
     unread = dict(weights)
-    starts = range(len(_FIRST_LAYERS), len(layers) - 1, len(_BLOCK_LAYERS))
+    starts = range(len(below_blocks), len(layers) - 1, len(_BLOCK_LAYERS))
     try:
         head = _against_nil(unread.pop("head.kernel"))
         network = Network(
             embeddings=unread.pop("embedding.embeddings"),
             ngram_kernels=[unread.pop(f"ngrams.kernel_{size}") for size in KERNEL_SIZES],
             ngram_biases=[unread.pop(f"ngrams.bias_{size}") for size in KERNEL_SIZES],
+            context=_context(unread) if "Context" in kinds else None,
             blocks=[_block(unread, *configs[at : at + len(_BLOCK_LAYERS)]) for at in starts],
             head=head.reshape(len(head), -1),
             bias=_against_nil(unread.pop("head.bias")).ravel(),
@@ -126,6 +141,10 @@ def _fits_together(network: Network) -> bool:
     ngrams = zip(KERNEL_SIZES, network.ngram_kernels, network.ngram_biases, strict=True)
     for size, kernel, bias in ngrams:
         shapes += [(kernel, (size, channels, width / 3)), (bias, (width / 3,))]
+    if context := network.context:
+        states = 2 * CONTEXT_UNITS
+        shapes += [(context.input_kernel, (width, 2 * states)), (context.input_bias, (2 * states,))]
+        shapes.append((context.output_kernel, (states, width)))
     for block in network.blocks:
         is_selection = block.views.ndim == 1
         if is_selection and not np.isin(block.views, range(width)).all():
@@ -134,6 +153,10 @@ def _fits_together(network: Network) -> bool:
             return False
         shapes.append((block.views, (3 * width,) if is_selection else (width, 3 * width)))
     return all(array is None or array.shape == shape for array, shape in shapes)
+
+
+def _context(unread: dict[str, NDArray[Any]]) -> ContextWeights:
+    return ContextWeights(*(unread.pop(f"context.{each.name}") for each in fields(ContextWeights)))
 
 
 def _block(

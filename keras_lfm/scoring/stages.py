@@ -28,7 +28,7 @@ class Stages:
     def __init__(self, network: Network, table: TokenTable) -> None:
         self.table = table
         self.output_shape = (network.num_aspects, len(CLASSES))
-        self.ngrams = NGramReader(table, network.attention, network.num_aspects)
+        self.ngrams = NGramReader(table, network.context, network.attention, network.num_aspects)
         self.blocks = (
             GatedBlock(network.blocks[0], quantised=table.rows.dtype == np.int16)
             if len(network.blocks) == 1 and GatedBlock.covers(network.blocks[0])
@@ -82,7 +82,7 @@ class QuantisedStages(Stages):
             np.linalg.norm(block.views, axis=0).mean() if block.views.ndim == 2 else 1
             for block in network.blocks
         ]
-        step = self.table.steps[: len(network.head)].mean() * max(gains, default=0)
+        step = self.ngrams.steps[: len(network.head)].mean() * max(gains, default=0)
         self._shortest_steady = _SHORTEST_SUPPORT_IN_STEPS * step
 
     def score(self, ids: Ids, offsets: Offsets) -> Floats:

@@ -13,12 +13,13 @@ from keras_lfm.version import __version__
 
 FILE_NAME = "metadata.json"
 FORMAT = "keras-lfm"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # What a classifier was trained with, if it is older than the setting.
 _BEFORE_THE_SETTING = {
     "calibrate": False,
     "refit": False,
+    "context": False,
     "segments": False,
     "preset": "none",
     "complaint_precision": None,

@@ -1,4 +1,4 @@
-"""Presets: a vocabulary, word vectors and n-gram kernels that were pretrained together."""
+"""Presets: a vocabulary, word vectors and the layers below the head, which were pretrained together."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -26,23 +26,40 @@ class Preset:
 
     Attributes:
         vocabulary: The tokens and their vectors, under the preset's name.
-        weights: `kernel_3` to `bias_5` as `NGramConv` has them, of which any first Kn are good.
-            `text_map` and `token_map`, each (3, Kn, outputs), take the pooled features and a
-            position's to what the teachers would say. The latter starts with the three polarities.
+        weights: The arrays that docs/pretraining.md lists. Those with a row for each n-gram
+            feature have the shape (3, Kn, outputs). Older presets have no context and no block.
     """
 
     vocabulary: Vocabulary
     weights: Mapping[str, NDArray[np.float32]]
 
+    @property
+    def num_kernels(self) -> int:
+        return len(self.weights["bias_3"])
+
+    @property
+    def has_context(self) -> bool:
+        return "input_kernel" in self.weights
+
+    def by_feature(self, name: str, num_kernels: int) -> NDArray[np.float32]:
+        """Give an array as (3 Kn, outputs), with zeros for each kernel beyond the preset's."""
+        kept = self.weights[name][:, :num_kernels]
+        filled = np.pad(kept, [(0, 0), (0, num_kernels - kept.shape[1]), (0, 0)])
+        return filled.reshape(-1, kept.shape[-1])
+
     def head_map(self, name: str, num_kernels: int) -> NDArray[np.float32]:
         """Give a map as (3 Kn, outputs). Each kernel beyond the preset's gets its own output."""
-        whole = self.weights[name]
-        sizes, own, _ = whole.shape
-        fresh = max(num_kernels - own, 0)
-        kept = whole[:, :num_kernels] * max(own / num_kernels, 1)
-        kept = np.pad(kept, [(0, 0), (0, fresh), (0, 0)]).reshape(sizes * num_kernels, -1)
-        is_fresh = np.tile(np.arange(num_kernels) >= own, sizes)
+        kept = self.by_feature(name, num_kernels) * max(self.num_kernels / num_kernels, 1)
+        is_fresh = np.resize(np.arange(num_kernels) >= self.num_kernels, len(kept))
         return np.hstack([kept, np.eye(len(kept))[:, is_fresh]]).astype(np.float32)
+
+    def context_weights(self, num_kernels: int) -> dict[str, NDArray[np.float32]]:
+        """Give the weights of `Context`, by their names there."""
+        return {
+            "input_kernel": self.by_feature("input_kernel", num_kernels),
+            "input_bias": self.weights["input_bias"],
+            "output_kernel": self.by_feature("output_kernel", num_kernels).T,
+        }
 
 
 def read_preset(source: str) -> Preset:

@@ -31,7 +31,7 @@ from keras_lfm.training.schedule import (
     one_cycle_optimizer,
     warn_of_strong_decay,
 )
-from keras_lfm.training.start import new_network, plain_network
+from keras_lfm.training.start import new_network, plain_network, sized
 from keras_lfm.training.targets import as_targets
 from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, judge, take_checkpoint
 
@@ -226,7 +226,7 @@ def gather(model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpo
     metadata = Metadata(
         aspects=corpus.train.aspects,
         thresholds=tuple(thresholds.tolist()),
-        settings=settings,
+        settings=sized(settings, corpus),
         vocabulary=corpus.vocabulary.name,
         best_epoch=best.epoch,
         validation_scores=score(best.examples.labels, verdicts, best.examples.aspects),

@@ -70,6 +70,6 @@ def one_cycle_optimizer(
     # Decay would wipe out the vector of any word that is not in most batches, and the head's
     # bias, which is what makes an unfamiliar text nil.
     spared = ["embeddings", "^bias$"]
-    pretrained = [r"^(kernel|bias)_\d", "polarity_kernel"] if corpus.preset else []
+    pretrained = [r"^(kernel|bias)_\d", "^(in|out)put_", "polarity_kernel"] if corpus.preset else []
     optimizer.exclude_from_weight_decay(var_names=spared + pretrained)
     return optimizer

@@ -12,13 +12,19 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.models.build import MAP_LAYERS, build_network, overwrite
-from keras_lfm.settings import Settings
+from keras_lfm.models.build import build_network
+from keras_lfm.models.pretrained import MAP_LAYERS, overwrite
+from keras_lfm.settings import ModelSettings, Settings
 from keras_lfm.storage.network import named_variables, named_weights
 from keras_lfm.training.corpus import Corpus
 
 # Only these hand the head the features that the maps were made for.
 _RESIDUAL_VARIANTS = ("lfm", "traditional")
+
+
+def sized(settings: Settings, corpus: Corpus) -> Settings:
+    """Settle Kn, which by default is the preset's."""
+    return settings.with_usual_kernels((corpus.preset or ModelSettings).num_kernels)
 
 
 def new_network(corpus: Corpus, settings: Settings) -> keras.Model:
@@ -46,6 +52,7 @@ def plain_network(model: keras.Model, corpus: Corpus, settings: Settings) -> ker
 
 
 def _build(corpus: Corpus, settings: Settings, has_maps: bool) -> keras.Model:
+    settings = sized(settings, corpus)
     vocabulary, aspects = corpus.vocabulary, len(corpus.train.aspects)
     vectors, tokenizer = vocabulary.vectors, vocabulary.tokenizer
     return build_network(

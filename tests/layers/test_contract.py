@@ -8,7 +8,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_lfm import SettingsError
-from keras_lfm.layers import AspectHead, ChunkMerge, ChunkRelation, NGramConv, SubspaceChunk
+from keras_lfm.layers import (
+    AspectHead,
+    ChunkMerge,
+    ChunkRelation,
+    Context,
+    NGramConv,
+    SubspaceChunk,
+)
 from tests.maths import normal, run, softmax
 
 pytestmark = pytest.mark.backend
@@ -17,6 +24,7 @@ TEXT, POOLED, CHUNKS = (5, 6), (12,), (3, 4)
 CASES = [
     (NGramConv, {"num_kernels": 2}, [TEXT]),
     (NGramConv, {"num_kernels": 2, "kernel_sizes": (1, 2), "return_features": True}, [TEXT]),
+    (Context, {"units": 2}, [TEXT]),
     (SubspaceChunk, {"num_chunks": 3}, [POOLED]),
     (SubspaceChunk, {"num_chunks": 1, "projection": "random"}, [POOLED]),
     (ChunkRelation, {}, [CHUNKS] * 3),
@@ -82,7 +90,7 @@ def test_a_training_step_moves_every_weight(kind, arguments, shapes):
 @every_layer
 def test_initializers_and_regularizers_reach_every_weight(kind, arguments, shapes):
     options = {"kernel_initializer": "ones", "kernel_regularizer": keras.regularizers.L1(1)}
-    if kind in (NGramConv, AspectHead):
+    if kind in (NGramConv, Context, AspectHead):
         options |= {"bias_initializer": "ones", "bias_regularizer": keras.regularizers.L1(1)}
     layer = kind.from_config(kind(**arguments, **options).get_config())
     run(layer, batch_of(shapes))

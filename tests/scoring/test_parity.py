@@ -15,9 +15,9 @@ from keras_lfm.storage.network import named_weights
 from keras_lfm.text.padding import pad
 from tests.scoring.networks import TOKENIZER, layers_of, network_of, random_ids, random_model
 
-# Shorter than every kernel, and around the 48 positions after which attention starts anew.
+# Shorter than every kernel, and around the 64 positions after which attention starts anew.
 SEQUENCES = [
-    *random_ids([0, 1, 2, 3, 4, 5, 47, 48, 49, 100, *range(6, 46)]),
+    *random_ids([0, 1, 2, 3, 4, 5, 63, 64, 65, 100, *range(6, 46)]),
     np.array([0, 7, 0, 0, 9, 3, 0], np.int32),
     np.zeros(3, np.int32),
 ]
@@ -45,6 +45,8 @@ NETWORKS = [
     *({"segments": True} | size for size in SIZES),
     {"segments": True, "variant": "traditional"},
     {"segments": True, "relation": "bilinear", "pairing": "all", "projection": "random"},
+    *({"context": True, "segments": True} | size for size in SIZES),
+    *({"context": True} | size for size in SIZES[:2]),
     {"num_blocks": 3},
     {"num_blocks": 2, "relation": "bilinear", "decoder": "basis", "projection": "random"},
     {"activation": "swish"},

@@ -19,6 +19,7 @@ from typing import Any
 import llvmlite.binding
 import numba
 
+from keras_lfm import options
 from keras_lfm.scoring import cache
 from keras_lfm.scoring.first_use import FIRST_USE
 from keras_lfm.text import segments
@@ -103,7 +104,8 @@ def _zip(folder: Path) -> bytes:
 @remember
 def _environment() -> str:
     """All that machine code depends on, and all for which Numba would call it stale."""
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(segments.__file__)]
+    constants = [Path(str(module.__file__)) for module in (options, segments)]
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), *constants]
     processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features()
     return repr(
         [

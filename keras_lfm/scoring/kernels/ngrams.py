@@ -13,7 +13,16 @@ from numpy.typing import NDArray
 from keras_lfm.scoring.engine import Floats, Offsets
 from keras_lfm.scoring.kernels.arrays import aligned_empty, round_up
 from keras_lfm.scoring.kernels.compiler import Kernel, helper
-from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply_sparse, pack
+from keras_lfm.scoring.kernels.context import (
+    GATES,
+    VALUES,
+    PackedContext,
+    add_context,
+    context_scratch,
+    map_inputs,
+    pack_context,
+)
+from keras_lfm.scoring.kernels.products import Matrix, multiply_sparse, pack, steps_for
 from keras_lfm.scoring.kernels.simd import (
     FLOAT_LANES,
     exp,
@@ -29,6 +38,8 @@ from keras_lfm.scoring.kernels.simd import (
     zeros,
 )
 from keras_lfm.scoring.kernels.table import LARGEST_FEATURE, TokenTable
+from keras_lfm.scoring.network import ContextWeights
+from keras_lfm.text.segments import LONGEST_SEGMENT
 from keras_lfm.text.tokenizer import Ids
 
 POLARITIES = 3
@@ -37,19 +48,30 @@ _TOKENS_AHEAD = 4
 
 
 class NGramReader:
-    """`NGramConv`, and the attention of `AspectHead`.
+    """`NGramConv`, `Context`, and the attention of `AspectHead`.
 
     Args:
         table: One with the dtype and the steps of those that it will read.
+        context: That layer's weights, if there is one.
         attention: (D, 4, M), the queries and then the three read-outs; or `None`.
         num_aspects: M.
     """
 
-    def __init__(self, table: TokenTable, attention: NDArray[Any] | None, num_aspects: int) -> None:
-        self._num_aspects = num_aspects
+    def __init__(
+        self,
+        table: TokenTable,
+        context: ContextWeights | None,
+        attention: NDArray[Any] | None,
+        num_aspects: int,
+    ) -> None:
+        self._num_aspects, self._context = num_aspects, pack_context(context, table)
+        self.steps = self._context.steps
         weights = np.zeros((1, 0)) if attention is None else attention.reshape(len(attention), -1)
-        weights = weights * table.steps[: len(weights), None]
-        self._attention = pack(weights, _steps(weights) if table.rows.dtype == np.int16 else None)
+        weights = weights * self.steps[: len(weights), None]
+        is_quantised = table.rows.dtype == np.int16
+        self._attention = pack(
+            weights, steps_for(weights, LARGEST_FEATURE) if is_quantised else None
+        )
 
     def read(self, table: TokenTable, ids: Ids, offsets: Offsets, pooled: Floats) -> Floats:
         """Write v at the start of each row of `pooled`, and return attention's logits.
@@ -58,23 +80,16 @@ class NGramReader:
         """
         aspects = round_up(self._num_aspects, FLOAT_LANES)
         logits = np.zeros((len(pooled), POLARITIES, aspects), np.float32)
-        features = aligned_empty((1 + TILE, len(table.steps)), table.rows.dtype)
-        nonzero = np.empty((TILE, len(table.steps) + FLOAT_LANES), np.uint32)
+        run, width = LONGEST_SEGMENT, len(table.steps)
+        features = aligned_empty((1 + run, width), table.rows.dtype)
+        nonzero = np.empty((run, width + FLOAT_LANES), np.uint32)
         # The last vector of aspects reads past the last column.
-        products = np.zeros((TILE, len(self._attention.scales) + FLOAT_LANES), np.float32)
+        products = np.zeros((run, len(self._attention.scales) + FLOAT_LANES), np.float32)
         softmax = np.zeros((2, aspects), np.float32)
-        scratch = (features[1:], features[0], nonzero, np.empty(TILE, np.int64), products, softmax)
-        _read(*table, ids, offsets, self._attention, self._num_aspects, *scratch, pooled, logits)
+        scratch = (features[1:], features[0], nonzero, np.empty(run, np.int64), products, softmax)
+        weights = (self._context, self._attention, self._num_aspects)
+        _read(*table, ids, offsets, *weights, *scratch, context_scratch(table), pooled, logits)
         return logits
-
-
-def _steps(weights: NDArray[Any]) -> NDArray[Any]:
-    """The finest for which weights fit int16, and no features can overflow an int32 sum."""
-    # Features are never negative, and rounding at most doubles a weight.
-    one_sign = np.maximum(weights.clip(min=0).sum(axis=0), -weights.clip(max=0).sum(axis=0))
-    room = (2**31 - 1) / LARGEST_FEATURE
-    room = max(room - len(weights) / 2, room / 2)
-    return np.maximum(abs(weights).max(axis=0) / 32_000, one_sign / room * 1.001)
 
 
 @Kernel
@@ -85,6 +100,7 @@ def _read(
     start_of_5: int,
     ids: Ids,
     offsets: Offsets,
+    context: PackedContext,
     attention: Matrix,
     num_aspects: int,
     features: NDArray[Any],
@@ -93,10 +109,11 @@ def _read(
     num_nonzero: NDArray[np.int64],
     products: Floats,
     softmax: Floats,
+    scratch: tuple[Floats, NDArray[Any], Floats],
     pooled: Floats,
     logits: Floats,
 ) -> None:
-    width = len(steps)
+    width, mapped, has_context = len(steps), scratch[0], len(context.inputs.panels) > 0
     for text in range(len(pooled)):
         start, end = offsets[text], offsets[text + 1]
         for column in range(0, width, lanes(rows)):
@@ -105,36 +122,52 @@ def _read(
             store(softmax[0], aspect, fill(-3e38))
             store(softmax[1], aspect, fill(0))
 
-        count = 0
+        count = seen = 0
         for at in range(start, end):
-            if ids[at]:
-                # Padding's row is all zeros, and stands in beyond both ends.
-                window = (
-                    rows[ids[at - 2] if at - 2 >= start else 0],
-                    rows[ids[at - 1] if at - 1 >= start else 0],
-                    rows[ids[at]],
-                    rows[ids[at + 1] if at + 1 < end else 0],
-                    rows[ids[at + 2] if at + 2 < end else 0],
-                )
-                ahead = rows[ids[min(at + _TOKENS_AHEAD, len(ids) - 1)]]
-                own, words = features[count], nonzero[count]
-                found = _convolve(window, ahead, start_of_4, start_of_5, own, highest, words)
-                # The first panel at once, which fills the wait for the next rows.
+            if not ids[at]:
+                continue
+            # Padding's row is all zeros, and stands in beyond both ends.
+            following = ids[at + 1] if at + 1 < end else 0
+            window = (
+                rows[ids[at - 2] if at - 2 >= start else 0],
+                rows[ids[at - 1] if at - 1 >= start else 0],
+                rows[ids[at]],
+                rows[following],
+                rows[ids[at + 2] if at + 2 < end else 0],
+            )
+            ahead = rows[ids[min(at + _TOKENS_AHEAD, len(ids) - 1)]]
+            own, words = features[count], nonzero[count]
+            found = _convolve(window, ahead, start_of_4, start_of_5, own, words)
+            # The first panel at once, which fills the wait for the next rows.
+            if has_context:
+                map_inputs(own, words[:found], context, GATES, mapped[count])
+            else:
                 multiply_sparse(own, words[:found], attention, 0, products[count])
-                num_nonzero[count] = found
-                count += 1
-            if count == TILE or (count and at == end - 1):
-                # Any others one by one, since together they overflow the processor's first cache.
-                for panel in range(1, len(attention.panels)):
-                    for row in range(count):
-                        words = nonzero[row, : num_nonzero[row]]
-                        multiply_sparse(features[row], words, attention, panel, products[row])
-                if len(attention.panels):
-                    _attend(products, count, num_aspects, softmax, logits[text])
-                count = 0
+                _raise(highest, own)
+            num_nonzero[count] = found
+            count, seen = count + 1, seen + 1
+            if following and seen % LONGEST_SEGMENT:
+                continue
+
+            # A run has ended. The other panels go one by one, to fit the processor's first cache.
+            if has_context:
+                for row in range(count):
+                    words = nonzero[row, : num_nonzero[row]]
+                    map_inputs(features[row], words, context, VALUES, mapped[row])
+                add_context(features, count, context, scratch)
+                for row in range(count):
+                    _raise(highest, features[row])
+                    num_nonzero[row] = _list_words(features[row], nonzero[row])
+            for panel in range(0 if has_context else 1, len(attention.panels)):
+                for row in range(count):
+                    words = nonzero[row, : num_nonzero[row]]
+                    multiply_sparse(features[row], words, attention, panel, products[row])
+            if len(attention.panels):
+                _attend(products, count, num_aspects, softmax, logits[text])
+            count = 0
 
         for column in range(0, width, FLOAT_LANES):
-            store(pooled[text], column, load_floats(highest, column) * load(steps, column))
+            store(pooled[text], column, load_floats(highest, column) * load(context.steps, column))
         for aspect in range(0, num_aspects, FLOAT_LANES):
             # The best position weighs 1, so only a text without any has a smaller sum.
             weight = maximum(load(softmax[1], aspect), fill(1))
@@ -144,13 +177,28 @@ def _read(
 
 
 @helper
+def _raise(highest: NDArray[Any], features: NDArray[Any]) -> None:
+    for column in range(0, len(features), lanes(features)):
+        store(highest, column, maximum(load(features, column), load(highest, column)))
+
+
+@helper
+def _list_words(features: NDArray[Any], nonzero: NDArray[np.uint32]) -> int:
+    """List a position's four-byte words that are not zero, and return how many those are."""
+    found = 0
+    for vector in range(len(features) // lanes(features)):
+        own = load(features, vector * lanes(features))
+        found += list_nonzero(nonzero, found, own, vector * FLOAT_LANES)
+    return found
+
+
+@helper
 def _convolve(
     window: Any,
     ahead: NDArray[Any],
     start_of_4: int,
     start_of_5: int,
     features: NDArray[Any],
-    highest: NDArray[Any],
     nonzero: NDArray[np.uint32],
 ) -> int:
     """One position's features from the table rows of the five tokens around it.
@@ -171,7 +219,6 @@ def _convolve(
             sums = sums + load(second_before, 4 * width - start_of_4 - start_of_5 + column)
         sums = maximum(sums, zeros(features))
         store(features, column, sums)
-        store(highest, column, maximum(sums, load(highest, column)))
         found += list_nonzero(nonzero, found, sums, vector * FLOAT_LANES)
     return found
 

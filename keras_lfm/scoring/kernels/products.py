@@ -42,9 +42,9 @@ class Matrix(NamedTuple):
     scales: Floats
 
 
-def pack(weights: NDArray[Any], steps: NDArray[Any] | None = None) -> Matrix:
+def pack(weights: NDArray[Any], steps: NDArray[Any] | None = None, panel: int = PANEL) -> Matrix:
     """`weights` in float32, or in int16 as multiples of each column's step."""
-    depth, columns = round_up(len(weights)), round_up(weights.shape[1], PANEL)
+    depth, columns = round_up(len(weights)), round_up(weights.shape[1], panel)
     scales = np.ones(columns, np.float32)
     if steps is not None:
         scales[: len(steps)] = np.maximum(steps, 1e-30)
@@ -52,10 +52,19 @@ def pack(weights: NDArray[Any], steps: NDArray[Any] | None = None) -> Matrix:
     filled = np.zeros((depth, columns), np.float32 if steps is None else np.int16)
     filled[: len(weights), : weights.shape[1]] = weights
     together = 4 // filled.itemsize
-    panels = aligned_zeros((columns // PANEL, depth * PANEL), filled.dtype)
-    by_panel = filled.reshape(depth // together, together, len(panels), PANEL)
+    panels = aligned_zeros((columns // panel, depth * panel), filled.dtype)
+    by_panel = filled.reshape(depth // together, together, len(panels), panel)
     panels[:] = by_panel.transpose(2, 0, 3, 1).reshape(panels.shape)
     return Matrix(panels, scales)
+
+
+def steps_for(weights: NDArray[Any], largest: int) -> NDArray[Any]:
+    """Find the finest that fit int16, and with which no inputs from 0 to `largest` overflow."""
+    one_sign = np.maximum(weights.clip(min=0).sum(axis=0), -weights.clip(max=0).sum(axis=0))
+    room = (2**31 - 1) / largest
+    # Rounding at most doubles a weight.
+    room = max(room - len(weights) / 2, room / 2)
+    return np.maximum(abs(weights).max(axis=0) / 32_000, one_sign / room * 1.001)
 
 
 class Dense:

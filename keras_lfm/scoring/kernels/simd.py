@@ -167,13 +167,22 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, index), generate
 
 
+def _choose(kind: Any, comparison: str) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        compare = builder.fcmp_ordered if kind == _FLOATS else builder.icmp_signed
+        return builder.select(compare(comparison, *values), *values)
+
+    return kind(kind, kind), generate
+
+
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        compare = builder.fcmp_ordered if left == _FLOATS else builder.icmp_signed
-        return builder.select(compare(">", *values), *values)
+    return _choose(left, ">")
 
-    return left(left, left), generate
+
+@intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    return _choose(left, "<")
 
 
 @intrinsic
@@ -256,7 +265,7 @@ def as_floats(_: Any, sums: Any) -> Any:
 
 @intrinsic
 def exp(_: Any, vector: Any) -> Any:
-    """Of floats that are at most 0. It stops falling at exp(-60), clear of slow subnormals."""
+    """Of floats that are at most 80. It stops falling at exp(-60), clear of slow subnormals."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def constant(number: float, vector: Vector = _FLOATS) -> Any:
