@@ -53,7 +53,7 @@ def judge(classifier: AspectClassifier, test: Examples) -> dict[str, float]:
     probabilities = classifier.predict_proba(test.texts)
     verdicts = decide(probabilities, classifier.thresholds)
     return {
-        "micro_f1": classifier.evaluate(test).micro_f1,
+        "micro_f1": classifier.evaluate(test, include_seen=True).micro_f1,
         "calibration_error": calibration_error(gold, probabilities, verdicts),
     }
 

@@ -38,13 +38,15 @@ def pairs(classifier: AspectClassifier, data: str, joints: tuple[str, ...] = JOI
     for joint in joints:
         texts = [test.texts[a].rstrip(" .!?") + joint + test.texts[b] for a, b in rows]
         joined = Examples(texts, test.aspects, test.labels[rows].sum(axis=1))
-        figures[f"joined by {joint!r}"] = 100 * classifier.evaluate(joined).micro_f1
+        figures[f"joined by {joint!r}"] = (
+            100 * classifier.evaluate(joined, include_seen=True).micro_f1
+        )
     return figures
 
 
 def reviews(classifier: AspectClassifier, data: str) -> Figures:
     """Micro-F1 on a test set of whole reviews."""
-    return {"whole reviews": 100 * classifier.evaluate(data).micro_f1}
+    return {"whole reviews": 100 * classifier.evaluate(data, include_seen=True).micro_f1}
 
 
 def filler(classifier: AspectClassifier, data: str) -> Figures:

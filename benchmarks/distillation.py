@@ -61,9 +61,9 @@ def measure(data: str, budget: int | None, args: argparse.Namespace) -> list[str
     taught = keras_lfm.Examples(held_out, student.aspects, decide(teach(held_out), threshold))
     test = align(test, student.aspects)
     scores = [
-        student.evaluate(taught),
+        student.evaluate(taught, include_seen=True),
         result.student,
-        student.evaluate(test),
+        student.evaluate(test, include_seen=True),
         score(test.labels, decide(teach(test.texts), threshold), test.aspects),
     ]
     return [

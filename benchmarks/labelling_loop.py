@@ -58,7 +58,7 @@ class Loop:
         labelled = self._pool.select(rows)
         classifier = keras_lfm.AspectClassifier(seed=seed).fit(labelled, verbose=False)
         return {
-            "micro_f1": classifier.evaluate(self._test).micro_f1,
+            "micro_f1": classifier.evaluate(self._test, include_seen=True).micro_f1,
             "words": sum(len(text.split()) for text in labelled.texts),
             "suggested": classifier.suggest(self._pool.texts, self._batch),
         }

@@ -106,6 +106,7 @@ def build_network(
     preset: Preset | None = None,
     *,
     has_maps: bool = False,
+    foreignness: NDArray[np.int32] | None = None,
 ) -> keras.Model:
     """Build what `build_model` does, without compiling it. `training.start` explains the maps."""
     if settings.segments and tokenizer is None:
@@ -125,7 +126,7 @@ def build_network(
     clauses = not (settings.context and preset and preset.has_context)
     by_segment = {}
     if settings.segments and tokenizer:
-        by_segment["segments"] = _segment(ids, tokenizer, clauses=clauses)
+        by_segment["segments"] = _segment(ids, tokenizer, foreignness, clauses=clauses)
     ngrams = NGramConv(
         settings.num_kernels,
         settings.kernel_sizes,
@@ -152,16 +153,18 @@ def build_network(
     model = AspectModel(ids, probabilities, name=settings.variant)
     if preset:
         load_preset(model, preset, settings, has_maps=has_maps)
-    return model if tokenizer is None else silent_on_nothing(model, tokenizer)
+    return model if tokenizer is None else silent_on_nothing(model, tokenizer, foreignness)
 
 
 @without_tensorflow_probe()
-def silent_on_nothing(model: keras.Model, tokenizer: Tokenizer) -> keras.Model:
+def silent_on_nothing(
+    model: keras.Model, tokenizer: Tokenizer, foreignness: NDArray[np.int32] | None = None
+) -> keras.Model:
     """Give a view of `model` that says nil where there is nothing to read."""
     probabilities = model.output
     if not isinstance(model.layers[-1], SegmentMerge):
         merge = SegmentMerge(whole_texts=True, name="merge")
-        probabilities = merge([probabilities, _segment(model.input, tokenizer)])
+        probabilities = merge([probabilities, _segment(model.input, tokenizer, foreignness)])
     return AspectModel(model.input, probabilities, name=model.name)
 
 
@@ -231,10 +234,16 @@ def _by_text(model: keras.Model, rows: Tensor, reduction: str) -> Tensor:
     return ByText(reduction)([rows, last.input[1]]) if is_by_segment else rows
 
 
-def _segment(ids: Tensor, tokenizer: Tokenizer, *, clauses: bool = True) -> Tensor:
+def _segment(
+    ids: Tensor,
+    tokenizer: Tokenizer,
+    foreignness: NDArray[np.int32] | None,
+    *,
+    clauses: bool = True,
+) -> Tensor:
     roles = token_roles(tokenizer, clauses=clauses)
-    layer = Segments(len(roles), name="segments")
-    layer.set_weights([roles])
+    layer = Segments(len(roles), languages=foreignness is not None, name="segments")
+    layer.set_weights([roles] if foreignness is None else [roles, foreignness])
     return layer(ids)
 
 

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.text.tokenizer import Ids
+from keras_lfm.text.padding import Ids, Offsets
 
 if TYPE_CHECKING:
+    from keras_lfm.scoring.encoder import Encoder
     from keras_lfm.scoring.kernels.segments import Segmenter
 
 Floats = NDArray[np.float32]
-Offsets = NDArray[np.int64]
-"""(texts + 1,): where each text starts in one long array, and where the last one ends."""
 
 
 class Engine(Protocol):
     """Any number of threads may call it. Id 0 is padding wherever it stands."""
 
+    encode: "Encoder"
     segmenter: "Segmenter"
 
     def score_texts(self, texts: Sequence[str]) -> Floats:
@@ -35,8 +35,3 @@ class Engine(Protocol):
 
     def chunk_weights(self, sequences: Sequence[Ids]) -> Floats | None:
         """Give what `chunk_weights_model` does, or `None` for a variant without such weights."""
-
-
-def join_ids(sequences: Sequence[Ids]) -> tuple[Ids, Offsets]:
-    offsets = np.cumsum([0, *map(len, sequences)], dtype=np.int64)
-    return np.concatenate([np.zeros(0, np.int32), *sequences], dtype=np.int32), offsets

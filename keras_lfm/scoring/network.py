@@ -66,6 +66,7 @@ class Network:
         bias: (3 M,).
         attention: (D, 4, M), the queries and then what the context adds to the logits.
         roles: (V,), each token's `Role`. Format 1 has none.
+        foreignness: (V,), if other languages are left unread.
         whole_texts: Whether texts are read whole, and not segment by segment.
     """
 
@@ -78,6 +79,7 @@ class Network:
     bias: NDArray[np.float64]
     attention: NDArray[np.float64] | None
     roles: NDArray[np.int32] | None
+    foreignness: NDArray[np.int32] | None
     whole_texts: bool
 
     @property
@@ -122,6 +124,7 @@ def read_network(
             bias=_against_nil(unread.pop("head.bias")).ravel(),
             attention=_attention(unread) if configs[-1]["aspect_attention"] else None,
             roles=unread.pop("segments.roles", None),
+            foreignness=unread.pop("segments.foreignness", None),
             whole_texts=whole_texts,
         )
     except (KeyError, ValueError):

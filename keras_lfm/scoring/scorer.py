@@ -8,13 +8,14 @@ import numpy as np
 
 from keras_lfm.errors import DataError
 from keras_lfm.scoring.encoder import make_encoder
-from keras_lfm.scoring.engine import Floats, Offsets, join_ids
+from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.general_blocks import GeneralBlocks
 from keras_lfm.scoring.kernels.segments import Cut, Segmenter
 from keras_lfm.scoring.kernels.table import TableBuilder
 from keras_lfm.scoring.network import Network
 from keras_lfm.scoring.stages import ExcerptStages, QuantisedStages, Stages
 from keras_lfm.scoring.threads import plan_chunks, run_chunks
+from keras_lfm.text.padding import Offsets, join_ids
 from keras_lfm.text.segments import token_roles
 from keras_lfm.text.tokenizer import Ids, Tokenizer
 
@@ -44,7 +45,7 @@ class Scorer:
         self._network, self._threads = network, threads
         self.encode = make_encoder(tokenizer)
         roles = token_roles(tokenizer) if network.roles is None else network.roles
-        self.segmenter = Segmenter(roles, whole_texts=network.whole_texts)
+        self.segmenter = Segmenter(roles, network.foreignness, whole_texts=network.whole_texts)
         self._num_tokens = min(len(roles), len(network.embeddings))
         builder = TableBuilder(
             network.embeddings, network.ngram_kernels, network.ngram_biases, cached=cached

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.classes import CLASSES
-from keras_lfm.scoring.engine import Floats, Offsets, join_ids
+from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.general_blocks import GeneralBlocks
 from keras_lfm.scoring.kernels.arrays import aligned_empty
 from keras_lfm.scoring.kernels.gated_block import GatedBlock
@@ -12,6 +12,7 @@ from keras_lfm.scoring.kernels.head import Head
 from keras_lfm.scoring.kernels.ngrams import NGramReader
 from keras_lfm.scoring.kernels.table import TableBuilder, TokenTable
 from keras_lfm.scoring.network import Network
+from keras_lfm.text.padding import Offsets, join_ids
 from keras_lfm.text.tokenizer import Ids
 
 # A probability moves by at most a quarter of the change in its log-odds: here by 0.015.

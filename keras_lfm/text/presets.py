@@ -1,4 +1,4 @@
-"""Presets: a vocabulary, word vectors and the layers below the head, which were pretrained together."""
+"""Presets: a vocabulary with word vectors, and the pretrained layers that read them."""
 
 import json
 from collections.abc import Mapping, Sequence

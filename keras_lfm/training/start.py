@@ -55,8 +55,9 @@ def _build(corpus: Corpus, settings: Settings, has_maps: bool) -> keras.Model:
     settings = sized(settings, corpus)
     vocabulary, aspects = corpus.vocabulary, len(corpus.train.aspects)
     vectors, tokenizer = vocabulary.vectors, vocabulary.tokenizer
+    own: dict[str, Any] = {"has_maps": has_maps, "foreignness": corpus.foreignness}
     return build_network(
-        settings, None, aspects, vectors, settings.seed, tokenizer, corpus.preset, has_maps=has_maps
+        settings, None, aspects, vectors, settings.seed, tokenizer, corpus.preset, **own
     )
 
 

@@ -49,7 +49,7 @@ def test_a_reloaded_model_reports_the_score_of_evaluate(classifier, tmp_path):
     logs = keras.saving.load_model(tmp_path / "model.keras").evaluate(
         ids, labels, batch_size=len(ids) // 2, return_dict=True, verbose=0
     )
-    scores = classifier.evaluate(Examples(tiny.texts, tiny.aspects, labels))
+    scores = classifier.evaluate(Examples(tiny.texts, tiny.aspects, labels), include_seen=True)
     assert 0.5 < logs["micro_f1"] == pytest.approx(scores.micro_f1)
     assert scores.micro_f1 < 1
 

@@ -6,7 +6,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_lfm import options
-from keras_lfm.layers import AspectHead, ChunkMerge, ChunkRelation, NGramConv, SubspaceChunk
+from keras_lfm.layers import (
+    AspectHead,
+    ChunkMerge,
+    ChunkRelation,
+    Context,
+    NGramConv,
+    SubspaceChunk,
+)
 from tests.maths import normal, randomize, relate, relu, run, softmax
 
 pytestmark = pytest.mark.backend
@@ -40,6 +47,43 @@ def test_ngram_conv(sizes):
 def test_ngram_conv_without_a_mask_reads_every_position():
     texts, layer = normal(2, 4, 5), NGramConv(3)
     assert_allclose(run(layer, texts), run(layer, texts, mask=keras.ops.ones((2, 4), "bool")))
+
+
+def test_ngram_conv_pools_negative_features_too_and_never_its_padding():
+    texts, layer = normal(4, 6, 5), NGramConv(8, activation="tanh", return_features=True)
+    randomize(layer, texts)
+    pooled, features = run(layer, texts, mask=keras.ops.convert_to_tensor(MASK))
+    expected = [features[row, :length].max(axis=0) for row, length in enumerate(LENGTHS[:-1])]
+    assert pooled.min() < 0
+    assert_allclose(pooled, [*expected, np.zeros(24)])
+
+
+def test_context():
+    lengths, units = [70, 2, 1, 0], 2
+    features, layer = normal(4, 70, 5), Context(units)
+    weights = randomize(layer, features)
+    mask = keras.ops.convert_to_tensor(np.arange(70) < np.array(lengths)[:, None])
+    pooled, result = run(layer, features, mask=mask)
+
+    mapped = (features @ weights["input_kernel"] + weights["input_bias"]).reshape(4, 70, 2, 2, -1)
+    gates, values = 1 / (1 + np.exp(-mapped[:, :, 0])), mapped[:, :, 1].clip(-1, 1)
+    expected = np.zeros_like(features)
+    for row, length in enumerate(lengths):
+        for start in range(0, length, 64):
+            run_of_positions, states = (
+                range(start, min(start + 64, length)),
+                np.zeros((70, 2, units)),
+            )
+            for direction, order in enumerate([run_of_positions, run_of_positions[::-1]]):
+                state = np.zeros(units)
+                for t in order:
+                    states[t, direction], gate = state, gates[row, t, direction]
+                    state = gate * state + (1 - gate) * values[row, t, direction]
+            for t in run_of_positions:
+                added = states[t].ravel() @ weights["output_kernel"]
+                expected[row, t] = relu(features[row, t] + added)
+    assert_allclose(result, expected, atol=1e-5)
+    assert_allclose(pooled, expected.max(axis=1), atol=1e-5)
 
 
 def test_linear_subspace_chunk():

@@ -55,7 +55,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     scores = history.history["val_micro_f1"]
     assert len(scores) < 20
     assert scores[-1] < classifier.validation_scores.micro_f1
-    assert classifier.evaluate(misleading) == classifier.validation_scores
+    assert classifier.evaluate(misleading, include_seen=True) == classifier.validation_scores
 
 
 @pytest.mark.backend
