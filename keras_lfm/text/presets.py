@@ -18,6 +18,7 @@ ENGLISH_PRESET = "english"
 
 _SHIPPED = Path(__file__).parents[1] / "presets"
 _TOKENS_FILE, _WEIGHTS_FILE = "tokens.json", "weights.safetensors"
+_OF_CONTEXT = "input_kernel"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Preset:
 
     @property
     def has_context(self) -> bool:
-        return "input_kernel" in self.weights
+        return _OF_CONTEXT in self.weights
 
     def by_feature(self, name: str, num_kernels: int) -> NDArray[np.float32]:
         """Give an array as (3 Kn, outputs), with zeros for each kernel beyond the preset's."""
@@ -88,6 +89,7 @@ def _english() -> Preset:
 
 
 def _read(folder: Path) -> Preset:
+    is_shipped = folder.parent == _SHIPPED
     try:
         tokens = json.loads((folder / _TOKENS_FILE).read_bytes())
         stored = safetensors.numpy.load((folder / _WEIGHTS_FILE).read_bytes())
@@ -98,5 +100,6 @@ def _read(folder: Path) -> Preset:
             f"preset must be auto, english, none, or a folder that pretraining wrote. Received: "
             f"{folder} ({error})"
         ) from error
-    splitter = WordSplitter(strip_accents=True)
+    # Presets from before the context layer are also from before the table of spellings.
+    splitter = WordSplitter(strip_accents=True, spelling=_OF_CONTEXT in weights or is_shipped)
     return Preset(Vocabulary(folder.resolve().name, tokens, splitter, vectors), weights)
