@@ -40,7 +40,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 _MAIL = re.compile(r"\w@\w|^>|^---|^____|^From: ", re.MULTILINE)
 _SIGNATURE = re.compile(
-    r"""\n\s*(?:
+    r"""\n[ \t]*(?:
         (?i:(?:(?:kind|best|warm|with)\w*[ ])*(?:regards|wishes)
             |(?:yours[ ])?(?:sincerely|faithfully)
             |(?:sent[ ]from[ ]my|get[ ]outlook[ ]for)[ ].{1,40})[,.!]?
@@ -60,8 +60,8 @@ _TURN = re.compile(
 )
 _TRANSLATION = re.compile(r"\(Translated by Google\)(.*?)(?:\(Original\)|\Z)", re.DOTALL)
 _LOST_MEDIA = "The media could not be loaded."
-_SENTENCE_END = re.compile(r"\s*\n\s*|(?<=[.!?])\s+| [-|–—]+ ")
-_MOST_STUDIED = 4_000
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s| [-|–—]{1,3} ")
+_MOST_STUDIED, _MOST_MAIL_LINES = 4_000, 200
 
 
 def own_words(texts: Sequence[str], *, is_leading: bool = False) -> list[str]:
@@ -97,12 +97,15 @@ def _without_others(text: str) -> str:
 def _without_quoted_mail(text: str) -> str:
     import quotequail
 
-    if not (parts := quotequail.unwrap(text)):
+    # The library's time grows with the square of the lines.
+    lines = text.split("\n")
+    if not (parts := quotequail.unwrap("\n".join(lines[:_MOST_MAIL_LINES]))):
         return text
     around = "\n".join(parts[side] for side in ("text_top", "text_bottom") if side in parts)
     # A mail that is passed on without a word is itself the message.
     own = around or (parts.get("text", "") if parts["type"] == "forward" else "")
-    return "\n".join(line for line in own.split("\n") if not line.startswith(">"))
+    rest = lines[_MOST_MAIL_LINES:] if "text_bottom" in parts or not around else []
+    return "\n".join(line for line in own.split("\n") + rest if not line.startswith(">"))
 
 
 def _customers_turns(text: str) -> str:
@@ -177,7 +180,7 @@ def _placeholders(counts: Counter[str]) -> Collection[str]:
 
 def _boilerplate(texts: list[str]) -> tuple[str, ...]:
     """Find what most texts share, and the long lines that too many share for it to be chance."""
-    sentences = [set(_SENTENCE_END.split(text)) for text in texts]
+    sentences = [set(map(str.strip, _SENTENCE_END.split(text))) for text in texts]
     shared = Counter(sentence for own in sentences for sentence in own)
     # Only a text with words of its own shows that the rest was added. Numbers are not enough.
     showing = {

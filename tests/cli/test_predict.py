@@ -65,7 +65,7 @@ def test_every_row_and_cell_comes_out_as_it_went_in(predict, tmp_path, capsys, e
         ("in.csv", 'Review\nGood, hot\n\n"Slow,\ncold"\n', ["Good, hot", "", "Slow,\ncold"]),
         (
             "in.csv",
-            "Meinung\nGood, hot\nSlow, cold\nSo, so\n",
+            "Kommentar\nGood, hot\nSlow, cold\nSo, so\n",
             ["Good, hot", "Slow, cold", "So, so"],
         ),
         ("in.csv", "1,Good soup\n2,Slow staff\n", ["Good soup", "Slow staff"]),
