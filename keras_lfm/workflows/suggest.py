@@ -1,15 +1,18 @@
 """Writing the texts that a classifier most needs labelled as a sheet to correct."""
 
 import os
-from dataclasses import replace
+from typing import Any
 
+from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import ModelLike, as_classifier
+from keras_lfm.data.answers import NO_ANSWER, describe_left_out, open_answers, with_reading
 from keras_lfm.data.label_sheet import CHECKED_COLUMN, label_sheet, write_label_sheet
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import read_unlabelled
 from keras_lfm.errors import DataError
 from keras_lfm.files import writing
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, logger
+from keras_lfm.verdicts import judge_answers
 
 
 def suggest_file(
@@ -21,6 +24,7 @@ def suggest_file(
     options: ReadOptions | None = None,
     overwrite: bool = False,
     exact_cells: bool = False,
+    **reading: Any,
 ) -> None:
     """Write the `n` texts most worth labelling next to a sheet, with the model's guesses.
 
@@ -34,13 +38,18 @@ def suggest_file(
         options: How to read `source`, where that is not detected.
         overwrite: Whether `out` may replace a file.
         exact_cells: Whether CSV and TSV keep a text that a spreadsheet would run as a formula.
+        **reading: Fields of `options`, such as `text_column`.
     """
     source, out = os.fspath(source), os.fspath(out)
     writing.check_target(out, source, overwrite=overwrite)
     # A dataset's name means its training texts here, since what is suggested gets trained on.
-    table, texts = read_unlabelled(source, "train", options or ReadOptions())
-    if not any(texts):
+    with open_answers(source, "train", with_reading(options, reading)) as stream:
+        table = stream.rows.whole()
+        answers = stream.read(table)
+    if not any(texts := answers.texts):
         raise DataError(f"{table.name} has no texts. Give a file of new texts, or --text-column.")
+    if left_out := describe_left_out({NO_ANSWER: texts.count("")}):
+        logger.info("%s", left_out)
 
     classifier = as_classifier(model)
     rows = classifier.suggest(texts, n)
@@ -55,8 +64,13 @@ def suggest_file(
             counted(len(rows), "text"),
         )
 
-    chosen = replace(table, header=["text"], columns=[texts]).select(rows)
-    sheet = label_sheet(chosen, classifier.aspects, classifier.predict(chosen.columns[0]))
+    chosen = answers.select(rows)
+    guesses = [
+        {aspect: CLASSES[label] for aspect, label in zip(classifier.aspects, labels, strict=True)}
+        for labels in judge_answers(classifier, chosen)[0]
+    ]
+    numbered = Table(table.name, ["text"], [chosen.texts], table.select(rows).row_numbers)
+    sheet = label_sheet(numbered, classifier.aspects, guesses)
     write_label_sheet(sheet, out, overwrite=overwrite, exact_cells=exact_cells)
     if out != writing.STANDARD_OUTPUT:
         logger.info(

@@ -87,7 +87,6 @@ class TestWide:
         [
             [["comment", "Customer said"], ["sure", "The soup was good"]],
             [["review", "answer"], [1, "The soup was good"]],
-            [["reply text", "review"], ["Thank you for coming. " * 9, "The soup was good"]],
         ],
     )
     def test_a_name_alone_does_not_make_a_column_the_texts(self, read, rows):
@@ -95,6 +94,13 @@ class TestWide:
         with pytest.raises(DataError, match="--text-column"):
             read(content)
         assert list(read(content, text_column=2)) == ["The soup was good"]
+
+    def test_a_reply_is_not_the_text(self, read):
+        rows = [
+            ["reply text", "review", "food"],
+            ["Thank you for coming. " * 9, "Good soup", "pos"],
+        ]
+        assert list(read(as_csv(*rows))) == ["Good soup"]
 
     def test_a_blank_column_says_nothing_of_its_aspect(self):
         cells = {"food": "pos", "price": "", "noise": "?", "view": "nil", "notes": ""}
@@ -117,6 +123,20 @@ class TestWide:
         assert read(wide("pos,neg", header="review,content,body")) == {
             "Text number 0": {"content": "positive", "body": "negative"}
         }
+
+    def test_several_columns_of_texts_are_joined(self, read):
+        content = "title,body,food\nGood,Hot soup,pos\n,Cold tea,neg\n"
+        assert list(read(content, text_column=["title", "body"])) == [
+            "Good\n\nHot soup",
+            "Cold tea",
+        ]
+
+    def test_several_sheets_are_joined(self, tmp_path):
+        with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+            for sheet, aspect in (("May", "food"), ("June", "price")):
+                frame = pd.DataFrame({"text": [f"Fine in {sheet}"], aspect: ["pos"]})
+                frame.to_excel(book, sheet_name=sheet, index=False)
+        assert read_examples(path, sheet=["May", 2]).labels.tolist() == [[1, -1], [-1, 1]]
 
     def test_repeated_texts_are_kept(self):
         frame = pd.DataFrame({"text": ["Fine", "Fine"], "food": ["pos", "neg"]})
@@ -370,6 +390,7 @@ class TestListed:
             "food:positive service:negative",
             "food:+\nservice:-",
             "food+, service-",
+            "food -> positive; service -> negative",
             "food#positive, service#negative",
             "food - positive; service - negative",
             "food positive, service negative",
@@ -449,6 +470,7 @@ class TestListed:
             "food great; service positive",
             "food: very positive",
             "food not positive",
+            "food: positive, slow",
             "food|great;service|negative",
             "food positive service negative",
             "positive",
@@ -515,7 +537,7 @@ def test_acos(read):
 def test_asqp(read):
     content = "#1 soup####[['soup', 'food', 'positive', \"is n't bad\"]]\n\nBy bus####[]\n"
     assert read(content, "dev.txt") == {"#1 soup": {"food": "positive"}, "By bus": {}}
-    with pytest.raises(DataError, match="no #### on line 4"):
+    with pytest.raises(DataError, match=r"[Ll]ine 4"):
         read(content + "No labels\n", "dev.txt")
 
 

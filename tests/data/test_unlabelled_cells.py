@@ -145,6 +145,21 @@ class TestColumns:
         assert examples[f"Text number {rows.index('neg,')}"] == {"food": "negative"}
         assert read(wide(*rows), labels="=nil")[f"Text number {inside}"] == {"food": "positive"}
 
+    @pytest.mark.parametrize(
+        "rows",
+        [
+            ["neg,", "neg,pos"] * 10 + ["pos,neg", "pos,"] * 10 + [",pos", ",", ",neg"] * 10,
+            ["neg,"] * 20 + ["pos,"] * 20 + [",pos", ",neg"] * 20,
+        ],
+        ids=["by food", "one aspect a text"],
+    )
+    def test_sorting_leaves_no_doubt(self, read, rows):
+        assert read(wide(*rows))["Text number 0"] == {"food": "negative"}
+
+    def test_a_gap_in_a_file_that_is_sorted_by_stars(self, read):
+        with pytest.raises(DataError, match="--partly-labelled=service"):
+            read(wide(*["pos,pos", "pos,", ",pos"] * 20, *["neg,", "neg,", ","] * 20))
+
     def test_only_an_aspect_is_partly_labelled(self, read):
         with pytest.raises(SettingsError, match="--partly-labelled"):
             read(wide("pos,neg"), partly_labelled="text")

@@ -3,6 +3,7 @@ import json
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -27,6 +28,13 @@ class InOrder:
 
     def predict(self, texts):
         return [{self.aspects[0]: "positive"} if "Good" in text else {} for text in texts]
+
+    def predict_proba(self, texts):
+        labels = examples_from_dicts(texts, self.predict(texts)).with_aspects(self.aspects).labels
+        return np.eye(4)[labels]
+
+    def decide(self, probabilities):
+        return probabilities.argmax(-1)
 
 
 @pytest.fixture
@@ -122,6 +130,12 @@ def test_an_existing_sheet_is_refused_before_the_model_is_opened(suggest, monkey
     assert suggest() == 2
     assert "--overwrite" in capsys.readouterr().err
     assert Path("to-label.xlsx").read_text() == "corrected"
+
+
+def test_guesses_heed_the_question_and_skip_non_answers(suggest):
+    Path("in.csv").write_text("id,cons\n1,N/A\n2,Good soup please\n")
+    assert suggest("--out", "out.csv") == 0
+    assert Path("out.csv").read_text().splitlines()[1:] == ["3,Good soup please,negative,nil,"]
 
 
 def test_overwrite(suggest):

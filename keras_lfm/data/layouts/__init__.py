@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data import label_sheet, names
+from keras_lfm.data.answers import SEPARATOR
 from keras_lfm.data.examples import Examples, Labels, Opinion, merge_labels, same_texts
 from keras_lfm.data.labels import (
     POLARITIES,
@@ -28,12 +29,13 @@ from keras_lfm.data.layouts.kinds import Layout
 from keras_lfm.data.options import ReadOptions, split_names
 from keras_lfm.data.texts import BadCells, read_texts, record_rows
 from keras_lfm.errors import DataError
-from keras_lfm.files.table import Table, unescape_formula
+from keras_lfm.files.table import Table
 from keras_lfm.messages import counted, listing, logger, quote
 
 Row = tuple[str, ...]
 """A row's cells of labels."""
 
+_EMPTY = ("", "[]", "{}")
 _DOCCANO_JOINT = re.compile("(positive|negative|neutral)#", re.IGNORECASE)
 
 
@@ -50,8 +52,8 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     aspects, found, words = _read_labels(table, cells, layout, labels)
 
     # Beside an aspect's name, only its polarity shows whether a row was labelled.
-    polarities = [*zip(*cells, strict=True)][layout.groups_rows :]
-    blank = np.array([[cell.strip() in ("", "[]", "{}") for cell in c] for c in polarities]).T
+    polarities = (cell for row in cells for cell in row[layout.groups_rows :])
+    blank = np.fromiter((x.strip() in _EMPTY for x in polarities), bool).reshape(len(cells), -1)
     places = [table.place(row) for row in range(len(table))]
     if layout.groups_rows:
         group_of, groups = same_texts(texts)
@@ -88,10 +90,10 @@ def _records(table: Table, options: ReadOptions) -> Table:
 
 
 def _with_texts(table: Table, columns: Sequence[int], layout: Layout) -> tuple[Table, list[str]]:
-    """The rows that have a text, and those texts. Each column gives a line of the text."""
+    """The rows that have a text, and those texts. Several columns make one text."""
     bad = BadCells(table)
     parts = zip(*(read_texts(table, column, bad) for column in columns), strict=True)
-    texts = [unescape_formula("\n".join(filter(None, each))) for each in parts]
+    texts = [SEPARATOR.join(filter(None, each)) for each in parts]
     bad.raise_if_any()
     if not any(texts):
         raise DataError(

@@ -35,7 +35,7 @@ _OPINION = r"""
               | ['"]?\ ?[:=#,.(]['"\s]{0,3} ([+-]?\d+)          # food: -1
               | \ ?([+-])                                       # food+
               | ['"]?\ ?[:=] (%(name)s|\ %(name)s)))            # food: an unknown word
-        (?=['"]?(?:\s*(?:[;,|)\]}>\n#/.]|$) | \s+[^\s;,|]{1,100}[:=#]))
+        (?=['"]?(?:\s*?(?:[;,|)\]}\n#/.]|(?<!-)>|$) | \s++[^\s;,|]{1,100}[:=#]))
       | ([^\W_]+(?:&[^\W_]+)*) (?=\s*(?:[;}\n]|$)))             # {OTHERS}
 """
 _NAME = r"""[^\W_][^;,|:=\n()\[\]{}<>"]{0,100}?"""
@@ -122,7 +122,8 @@ def _scan(text: str, labels: LabelMap) -> Iterator[Pair]:
         # In "food not positive" or "food pos service neg", the words before the label are no name.
         parts = re.split(r"[\W_]+", aspect.casefold())
         is_phrase = parts[-1] in GRADES or any(map(is_polarity_word, parts[1:]))
-        if not match or (is_phrase and ":" not in match[0]) or (bare and labels.may_be(bare)):
+        is_stray = bare and (labels.may_be(bare) or "," in text[position : rest.start()])
+        if not match or is_stray or (is_phrase and ":" not in match[0]):
             problem = f"{quote(text[rest.start() :])} is not an aspect with a known label"
             raise UnreadableCellError(problem)
         word = next(filter(None, [first, *words]), UNKNOWN_CELL)

@@ -1,6 +1,6 @@
 """Tell empty cells that mean "not mentioned" from those that were never labelled, or else ask.
 
-A sorted file leaves the same traces as unfinished work, so only the user can settle most of them.
+A sorted file can leave the same traces as unfinished work, so often only the user can tell.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data import label_sheet
-from keras_lfm.data.examples import Examples
+from keras_lfm.data.examples import Examples, Labels
 from keras_lfm.data.labels import UNKNOWN_CELL, LabelMap
 from keras_lfm.data.layouts import label_studio
 from keras_lfm.data.layouts.kinds import Layout
@@ -48,7 +48,8 @@ def label_cells(table: Table, layout: Layout) -> list[tuple[str, ...]]:
             cells[row] = cells[row] if column < table.cut[row] else UNKNOWN_CELL
     if cut:
         logger.info("The labels cut off in %s of %s are unknown.", table.place(*cut), table.name)
-    return list(zip(*columns, strict=True))
+    distinct: dict[tuple[str, ...], tuple[str, ...]] = {}  # Equal rows share their memory.
+    return [distinct.setdefault(row, row) for row in zip(*columns, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class EmptyCells:
         if skipped.all():
             return examples
         rows = np.flatnonzero(~skipped)
-        rest = replace(self, table=table.select(rows.tolist()), blank=self.blank[rows])
+        labelled = table.select(rows.tolist()) if skipped.any() else table
+        rest = replace(self, table=labelled, blank=self.blank[rows])
 
         is_used = np.ones(len(examples.aspects), bool)
         if self.layout.aspects and not self.are_explained:
@@ -97,7 +99,7 @@ class EmptyCells:
                 rest = replace(rest, blank=np.zeros_like(rest.blank))
         if not marked and not self.are_explained:
             rest._check_rows(other_columns, is_used.sum())
-        for aspect, unknown in rest._column_gaps():
+        for aspect, unknown in rest._column_gaps(found[rows]):
             found[rows[unknown], aspect] = UNKNOWN
         return examples.with_aspects([*itertools.compress(examples.aspects, is_used)])
 
@@ -138,7 +140,7 @@ class EmptyCells:
                     where = f"wherever {quote(table.title(column))} is {quote(value)}: {places}"
                     self._ask(where, [ROWS])
 
-    def _column_gaps(self) -> Iterator[tuple[int, Mask]]:
+    def _column_gaps(self, found: Labels) -> Iterator[tuple[int, Mask]]:
         """Give each partly labelled aspect with its unknown rows. Ask if others have such gaps."""
         table, doubtful = self.table, {}
         # Of several files, only some may have a column of that name.
@@ -156,7 +158,7 @@ class EmptyCells:
                 unknown = outer(blank) | outer(blank[::-1])[::-1]
                 unknown[gaps] = True
                 yield aspect, unknown
-            elif gaps.size and not self.are_explained:
+            elif gaps.size and not (self.are_explained or _comes_of_sorting(found, aspect, gaps)):
                 doubtful[table.title(column)] = gaps
         for title, gaps in doubtful.items():
             stretch = f"a long run between {table.place(gaps[0])} and {table.place(gaps[-1])}"
@@ -169,6 +171,21 @@ class EmptyCells:
             "unknown. If an empty cell always means not mentioned, add "
             + self.labels.flag({"": "nil"})
         )
+
+
+def _comes_of_sorting(found: Labels, aspect: int, gap: NDArray[np.intp]) -> bool:
+    """Whether the rows are in order of this aspect's labels, or of another's that fill the gap."""
+    if np.count_nonzero(np.diff(found[:, aspect])) < len(set(found[:, aspect])) > 2:
+        return True
+    # Where an aspect was passed over, the texts that mention nothing else have no label at all.
+    if len(gap) <= gap[-1] - gap[0]:
+        return False
+    for polarities in (column[column > NIL] for column in found.T):
+        # In random order, the polarity would change about twice for each of the rarer ones.
+        rarer = len(polarities) - np.bincount(polarities).max(initial=0)
+        if 3 * np.count_nonzero(np.diff(polarities)) < rarer:
+            return True
+    return False
 
 
 def _long_runs(blank: Mask, shortest: float, shortest_inside: float = 0) -> NDArray[np.intp]:

@@ -14,7 +14,7 @@ from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, match_key
 from keras_lfm.messages import quote
 
-QUADRUPLE = re.compile(r"-?\d+,-?\d+\s+(\S.*?)\s+([012])\s+-?\d+,-?\d+")
+QUADRUPLE = re.compile(r"-?\d+,-?\d+\s++(\S.{0,100}?)\s++([012])\s++-?\d+,-?\d+")
 CEBAB_SUFFIX = "_aspect_majority"
 
 _NO_ASPECT = frozenset({"", "-", "none", "null", "nan", "na", "n/a"})
