@@ -10,6 +10,7 @@ MAX_CELL_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 20_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 100_000_000
+MAX_SHEET_CELLS = 30_000_000
 MAX_NESTING = 32
 
 
@@ -26,6 +27,14 @@ def check_row_size(characters: int, place: str, name: str) -> None:
         raise DataError(
             f"{place} of {name} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. "
             "Shorten it, or export the file again."
+        )
+
+
+def check_sheet_size(rows: int, columns: int, name: str) -> None:
+    if rows * columns > MAX_SHEET_CELLS:
+        raise DataError(
+            f"A sheet of {name} spans {rows:,} rows of {columns:,} columns, and the limit is "
+            f"{MAX_SHEET_CELLS:,} cells. Delete any stray cell far from the table, or save as CSV."
         )
 
 

@@ -1,21 +1,12 @@
 """What a user can tell the readers, where a guess would be unsafe."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from keras_lfm.data import names
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.options import FileOptions
-from keras_lfm.files.table import cell_text, match_key
-
-_POLARITY_WORDS = ("positive", "negative", "neutral", "pos", "neg", "neu")
-_OPINIONS = re.compile(
-    r"^-?\d+,-?\d+ \S+ \d "
-    r"|\w['\"]?(?:[#:=,] ?| ?\()['\"]?(pos(itive)?|neg(ative)?|neu(tral)?)\b['\"]?([;,|)}\]]|$)",
-    re.IGNORECASE,
-)
+from keras_lfm.files.table import cell_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,23 +37,6 @@ class ReadOptions(FileOptions):
     def paths(self) -> list[str]:
         """Every column that is named. Each may be a dotted path to a nested field."""
         return [*self.text_columns(), *self.label_columns()]
-
-    def names_texts(self, cell: str) -> bool:
-        wanted = {match_key(str(name)) for name in self.text_columns() if not str(name).isdigit()}
-        return match_key(cell) in wanted or names.is_plain_text_name(cell)
-
-    def may_name_texts(self, cell: str) -> bool:
-        return self.names_texts(cell) or names.is_text_name(cell)
-
-    def is_common_name(self, cell: str) -> bool:
-        has_letters = any(map(str.isalpha, cell))
-        return self.may_name_texts(cell) or (has_letters and names.is_bookkeeping_name(cell))
-
-    def is_label(self, cell: str) -> bool:
-        return cell.strip().lower() in _POLARITY_WORDS
-
-    def holds_labels(self, cells: Sequence[str]) -> bool:
-        return any(cell == "+" or self.is_label(cell) or _OPINIONS.search(cell) for cell in cells)
 
 
 def each_of(option: Any) -> list[Any]:

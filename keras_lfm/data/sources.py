@@ -77,8 +77,6 @@ def read_sheets(
                 )
             tables = suitable
             logger.info("Reading %s.", tables[0].head.name)
-        for warning in tables[0].head.warnings:
-            logger.warning("%s", warning)
         for notice in tables[0].head.notices:
             logger.info("%s", notice)
         chosen += tables

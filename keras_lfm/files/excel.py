@@ -1,20 +1,21 @@
-"""XLSX workbooks, and what they cannot hold."""
+"""Workbooks: XLSX, XLS and ODS are read by calamine, and XLSX is written by XlsxWriter."""
 
 import contextlib
 import datetime
 import io
 import re
+import sys
 import tempfile
 import traceback
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid
-from keras_lfm.files.options import ReadHints, WriteOptions
-from keras_lfm.files.source import BLOCK_BYTES, Source
+from keras_lfm.files.options import FileOptions, WriteOptions
+from keras_lfm.files.source import ZIP_SIGNATURE, Source
 from keras_lfm.files.table import (
     Probabilities,
     Table,
@@ -24,18 +25,17 @@ from keras_lfm.files.table import (
     match_key,
     peek,
 )
-from keras_lfm.limits import check_cell_count, check_unpacked_size
+from keras_lfm.limits import check_cell_count, check_sheet_size, check_unpacked_size
 from keras_lfm.messages import Tally, listing, quote
 
+SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")
 MAX_ROWS = 1_048_576
+
 _MAX_COLUMNS = 16_384
 _MAX_CELL_CHARACTERS = 32_767
 _LARGEST_EXACT = 10**15
-_MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+[1-9]\d*:[A-Z]+[1-9]\d*)"')
-# The start of a cell that has content, with its column and row if it states them.
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b(?:[^>]*?\sr="([A-Z]+)(\d+)")?[^>]*+(?<!/)>(?!</)')
-# What XML cannot carry, and an underscore that would be mistaken for the start of an escape.
-_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*+(?<!/)>(?!</)')
+_UNSAVED_FORMULA = re.compile(rb'(?<!t="str")><f\b[^>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
 _TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -44,34 +44,36 @@ _TIME_FORMATS = {
 }
 
 
-def read_xlsx(source: Source, hints: ReadHints) -> list[TableStream]:
-    """Read the sheet that the user names, or else every visible one that has a table in it."""
+def read_workbook(source: Source, options: FileOptions) -> list[TableStream]:
+    """Read the sheet that the user names, or else every visible one that is not empty."""
+    import python_calamine as calamine
+
     name, content = source.name, source.whole()
-    try:
-        with warnings.catch_warnings():
-            # It warns of each style or extension that it could not write back.
-            warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
-            sheets = _read_sheets(content, name, hints)
-    except DataError:
-        raise
-    except Exception as error:  # openpyxl lets out whatever its zip and XML parsers raise.
-        raise DataError(
-            f"{name} is not an XLSX workbook, or it is damaged ({quote(str(error))}). "
-            "Save it again as .xlsx or as CSV; unpack it first if it is a zip archive."
-        ) from None
-    tables, failure = [], DataError(f"{name} has no cells to read. Check the file and --sheet.")
-    for title, rows in sheets.items():
+    with _reporting_damage(name):
+        kind, content = _prepared(content, name)
+        workbook = calamine.load_workbook(io.BytesIO(content))
+    titles = [
+        sheet.name
+        for sheet in workbook.sheets_metadata
+        if sheet.visible == calamine.SheetVisibleEnum.Visible
+        and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+    ]
+    if options.sheet is not None:
+        titles = [_find(workbook.sheet_names, options.sheet, name)]
+    sheets = {}
+    for title in titles:
+        with _reporting_damage(name):
+            if cells := _cells(workbook.get_sheet_by_name(title), name):
+                sheets[title] = cells
+    if not sheets:
+        raise DataError(f"{name} has no cells to read. Check the file and --sheet.")
+    tables = []
+    for title, (rows, merged) in sheets.items():
         where = name if len(sheets) == 1 else f"{name} (sheet {quote(title)})"
+        facts = {"container": kind, "sheet": title}
         sheet = replace(source, name=where, is_held=True)
-        read = [(rows, range(1, len(rows) + 1))].__iter__
-        facts = {"container": "XLSX", "sheet": title}
-        try:
-            tables.append(grid.stream_grid(sheet, read, hints, facts))
-        except DataError as error:  # Perhaps only a sheet of notes.
-            failure = error
-    if not tables:
-        raise failure
-    return tables
+        tables.append(_read_sheet(sheet, rows, merged, options, facts))
+    return list(filter(len, tables)) or tables  # A sheet of one line is a note.
 
 
 def write_xlsx(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
@@ -105,22 +107,6 @@ def write_xlsx(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) 
     file.write(packed.getbuffer())
 
 
-def xlsx_cell(sheet: Any, value: Any) -> Any:
-    """A cell for a write-only sheet, which holds `value` exactly and is never a formula."""
-    if value is None:
-        return None
-
-    from openpyxl.cell import WriteOnlyCell
-
-    if _is_exact(value):
-        return WriteOnlyCell(sheet, value)
-    if not (text := cell_text(value)):
-        return None
-    cell = WriteOnlyCell(sheet, _escape(text))
-    cell.data_type = "s"  # Otherwise "=..." becomes a formula, and "#N/A" an error.
-    return cell
-
-
 def check_fits(rows: TableStream) -> None:
     """Raise if a sheet would cut some of the rows off."""
     head, advice = rows.head, "Write a .csv or .parquet file instead."
@@ -129,14 +115,14 @@ def check_fits(rows: TableStream) -> None:
             f"A sheet holds {MAX_ROWS - 1:,} rows of {_MAX_COLUMNS:,} columns, and "
             f"{head.name} has {len(rows):,} of {len(head.header):,}. {advice}"
         )
-    overlong, surely_short = Tally(), _MAX_CELL_CHARACTERS // len("_x000D_")
+    overlong = Tally()
     for batch in rows:
         for column, cells in enumerate(batch.columns):
             texts = [] if isinstance(cells, Probabilities) else batch.strings(column)
             overlong.extend(
                 f"{batch.place(row)}, column {batch.title(column)}"
                 for row, text in enumerate(texts)
-                if len(text) > surely_short and len(_escape(text)) > _MAX_CELL_CHARACTERS
+                if len(text) > _MAX_CELL_CHARACTERS
             )
     if overlong:
         raise DataError(
@@ -145,138 +131,103 @@ def check_fits(rows: TableStream) -> None:
         )
 
 
-def _read_sheets(content: bytes, name: str, hints: ReadHints) -> dict[str, list[list[Any]]]:
-    from openpyxl.reader.excel import ExcelReader  # It parses with defusedxml.
-
-    def open_workbook(*, data_only: bool) -> Any:
-        reader = ExcelReader(io.BytesIO(content), True, data_only=data_only, keep_links=False)
-        check_unpacked_size(sum(member.file_size for member in reader.archive.infolist()), name)
-        reader.read()
-        return reader
-
-    reader, sheets = open_workbook(data_only=False), {}
-    parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
-    for sheet in _choose(reader.wb.worksheets, name, hints.sheet):
-        with reader.archive.open(parts[sheet.title]) as xml:
-            bounds, merged = _survey(xml, name)
-        rows, formulas = _cells(sheet, bounds, name)
-        if formulas:
-            # A formula without a saved result stays as it is, so that it is not taken for blank.
-            results = open_workbook(data_only=True).wb[sheet.title]
-            results.reset_dimensions()
-            for row, cells in enumerate(results.iter_rows(**bounds)):
-                for column in formulas.get(row, ()):
-                    if cells[column].value is not None or cells[column].data_type != "n":
-                        rows[row][column] = _value(cells[column])
-        _fill_merged_cells(rows, merged, name, hints)
-        while rows and not grid.filled_cells(rows[-1]):
-            rows.pop()
-        if rows:
-            sheets[sheet.title] = rows
-    return sheets
+@contextlib.contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic of calamine's is no `Exception`.
+        raise DataError(
+            f"{name} is not a workbook, or is damaged or has a password ({quote(str(error))}). "
+            "Save it again without one, as .xlsx or as CSV."
+        ) from None
 
 
-def _choose(sheets: list[Any], name: str, wanted: str | int | None) -> list[Any]:
-    if wanted is None:
-        return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    found = [sheet for sheet in sheets if match_key(sheet.title) == match_key(str(wanted))]
-    found = found or [sheet for i, sheet in enumerate(sheets, 1) if str(i) == str(wanted)]
-    if not found:
-        titles = listing(sheet.title for sheet in sheets)
-        raise DataError(f"{name} has no sheet {quote(str(wanted))}. It has: {titles}.")
-    return found[:1]
+def _prepared(content: bytes, name: str) -> tuple[str, bytes]:
+    """The kind of a workbook, and its content with nothing that calamine would take for blank.
 
-
-def _survey(xml: IO[bytes], name: str) -> tuple[dict[str, int], set[bytes]]:
-    """The last row and column that have content, if the cells say, and the merged ranges.
-
-    When openpyxl streams a sheet, it lists no merged ranges, and it pads each row out to the
-    last cell that has a format.
+    That is an error such as #N/A, and a formula whose result was never saved. Both become text.
     """
-    from openpyxl.utils import column_index_from_string
-
-    letters: set[bytes] = set()
-    merged: set[bytes] = set()
-    last_row, tail = 0, b""
-    while block := xml.read(BLOCK_BYTES):
-        # A tag may go on into the next block.
-        block, tail = tail + block, block[-1000:]
-        merged.update(_MERGED_RANGE.findall(block))
-        if cells := _FILLED_CELL.findall(block):
-            letters.update(letter for letter, _ in cells)
-            last_row = max(last_row, *(int(row or 0) for _, row in cells))
-    if not letters or b"" in letters:
-        return {}, merged
-    last_column = max(column_index_from_string(letter.decode()) for letter in letters)
-    check_cell_count(last_row, last_column, name)
-    return {"max_row": last_row, "max_col": last_column}, merged
+    if not content.startswith(ZIP_SIGNATURE):
+        return "XLS", content
+    archive, changed = ZipFile(io.BytesIO(content)), {}
+    check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
+    for part in filter(re.compile(r"worksheets/[^/]*xml$").search, archive.namelist()):
+        check_sheet_size(*_span(xml := archive.read(part)), name)
+        shown = _UNSAVED_FORMULA.sub(rb"><is><t>=\1</t></is></c>", xml) if b"</f>" in xml else xml
+        if (shown := shown.replace(b' t="e">', b' t="str">')) != xml:
+            changed[part] = shown
+    if changed:
+        with ZipFile(copy := io.BytesIO(), "w") as target:
+            for part in archive.namelist():
+                target.writestr(part, changed.pop(part, b"") or archive.read(part))
+        content = copy.getvalue()
+    return "ODS" if "mimetype" in archive.namelist() else "XLSX", content
 
 
-def _cells(
-    sheet: Any, bounds: dict[str, int], name: str
-) -> tuple[list[list[Any]], dict[int, list[int]]]:
-    """The sheet's rows, and for each row that has formulas, their columns."""
-    sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
-    rows: list[list[Any]] = []
-    formulas = {}
-    for cells in sheet.iter_rows(**bounds):
-        check_cell_count(len(rows), len(cells), name)
-        if len(rows) == MAX_ROWS:
-            raise ValueError(f"a sheet has more than {MAX_ROWS:,} rows")
-        if columns := [i for i, cell in enumerate(cells) if cell.data_type == "f"]:
-            formulas[len(rows)] = columns
-        values = [_value(cell) for cell in cells]
-        while values and values[-1] is None:
-            values.pop()
-        rows.append(values)
-    return rows, formulas
+def _span(xml: bytes) -> tuple[int, int]:
+    """The last row and column of a sheet, up to which calamine would allocate every cell."""
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
+    last_rows = {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(xml)}
+    ends = [xl_cell_to_rowcol((column + row).decode()) for column, row in last_rows.items()]
+    rows, columns = zip((0, 0), *ends, strict=True)
+    return max(rows) + 1, max(columns) + 1
 
 
-def _fill_merged_cells(
-    rows: list[list[Any]], ranges: set[bytes], name: str, hints: ReadHints
-) -> None:
-    """Repeat a merged value on each row that it spans, unless the row only adds height."""
-    from openpyxl.utils import range_boundaries
+def _find(titles: list[str], wanted: str | int, name: str) -> str:
+    found = [title for title in titles if match_key(title) == match_key(str(wanted))]
+    found = found or [title for i, title in enumerate(titles, 1) if str(i) == str(wanted)]
+    if not found:
+        raise DataError(f"{name} has no sheet {quote(str(wanted))}. It has: {listing(titles)}.")
+    return found[0]
 
-    in_use = [bool(row) for row in rows]
-    filled = 0
-    for left, top, right, bottom in sorted(range_boundaries(each.decode()) for each in ranges):
-        if top > len(rows) or left > len(rows[top - 1]):
-            continue
-        value = rows[top - 1][left - 1]
-        if not hints.is_label(cell_text(value)):
-            right = left  # A title that is repeated sideways would pass for the header.
-        spanned = range(top - 1, min(bottom, len(rows)))
-        filled += len(spanned) * right
-        check_cell_count(filled, 1, name)
-        for row in (rows[i] for i in spanned if in_use[i]):
-            row.extend([None] * (right - len(row)))
-            row[left - 1 : right] = [value] * (right - left + 1)
+
+def _cells(sheet: Any, name: str) -> tuple[list[list[Any]], list[Any]] | None:
+    """A sheet's rows from cell A1 and its merged ranges, unless it is empty."""
+    if sheet.end is None:
+        return None
+    check_sheet_size(sheet.end[0] + 1, sheet.end[1] + 1, name)
+    margin = [None] * sheet.start[1]  # calamine keeps the empty rows above, but not the columns.
+    rows = [[*margin, *map(_value, row)] for row in sheet.iter_rows()]
+    while rows and not any(cell_text(cell).strip() for cell in rows[-1]):
+        rows.pop()
+    return (rows, sheet.merged_cell_ranges or []) if rows else None
 
 
 def _value(cell: Any) -> Any:
-    value = cell.value
-    if isinstance(value, str) and "_x" in value:
-        from openpyxl.utils.escape import unescape
-
-        return unescape(value)  # Excel saves a carriage return as _x000D_.
-    if type(value) is int and value >= 0 and set(cell.number_format) == {"0"}:
-        shown = str(value).zfill(len(cell.number_format))  # A postcode or id with leading zeros.
-        return value if shown == str(value) else shown
-    return value
+    """A cell's value. calamine gives "" for none, 7.0 for 7, and a date for midnight."""
+    if type(cell) is str:
+        return (sys.intern(cell) if len(cell) < 20 else cell) or None  # Short ones mostly recur.
+    if type(cell) is float and cell.is_integer() and abs(cell) < 2**63:
+        return int(cell)
+    return datetime.datetime.combine(cell, datetime.time()) if type(cell) is datetime.date else cell
 
 
-def _is_exact(value: Any) -> bool:
-    if isinstance(value, int | float):
-        return abs(value) < _LARGEST_EXACT
-    if isinstance(value, datetime.date) and value.year < 1900:
-        return False
-    is_moment = isinstance(value, datetime.date | datetime.time | datetime.timedelta)
-    return is_moment and getattr(value, "tzinfo", None) is None
-
-
-def _escape(text: str) -> str:
-    return _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+def _read_sheet(
+    source: Source,
+    rows: list[list[Any]],
+    merged: list[Any],
+    options: FileOptions,
+    facts: dict[str, Any],
+) -> TableStream:
+    """Read a sheet, in which a merged cell counts on each row of data and in each named column."""
+    read = [(rows, range(1, len(rows) + 1))].__iter__
+    head, body = grid.read_head(source, read, options, facts)
+    start = len(rows) - sum(len(some) for some, _ in body())
+    named = [i for i, name in enumerate(head.header) if name.strip()]
+    # A row that has nothing of its own only adds height.
+    in_use = [row.count(None) < len(row) for row in rows] if merged else []
+    check_cell_count(sum((b - t + 1) * (r - c + 1) for (t, c), (b, r) in merged), 1, source.name)
+    for (top, left), (bottom, right) in merged:
+        if start <= top < len(rows) and left < len(rows[top]):
+            # What starts in the first column and runs across the others is a heading.
+            beside = [i for i in named if named[0] < left < i <= right]
+            for row in filter(in_use.__getitem__, range(top, min(bottom + 1, len(rows)))):
+                for column in (left, *beside):
+                    rows[row][column] = rows[top][left]
+    return grid.stream_rows(source, head, body, options)
 
 
 def _write_row(sheet: Any, number: int, row: Sequence[Any], formats: dict[type, Any]) -> None:

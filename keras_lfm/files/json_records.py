@@ -1,59 +1,43 @@
-"""JSON and JSON Lines."""
+"""JSON and JSON Lines, in the shapes that APIs and pandas write."""
 
+import contextlib
 import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 from keras_lfm import limits
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid, table
-from keras_lfm.files.grid import BadRow
-from keras_lfm.files.options import ReadHints, WriteOptions
+from keras_lfm.files.grid import BadRow, NumberedRows, ReadRows
+from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.source import UNDECODABLE, Text
 from keras_lfm.files.table import Table, TableStream, cell_text, encode
-from keras_lfm.messages import Tally, listing, quote
-
-Records = tuple[Sequence[Any], Sequence[int]]
-"""Some JSON values, and where the user finds each."""
+from keras_lfm.messages import listing, quote
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
-_LINE_END = re.compile(r"[\r\n]")
-_CONTAINERS = frozenset({dict, list})
-_NO_OBJECT = 'is not an object, such as {"text": "..."}'
+_HAS_DIGIT = re.compile(r"\d").search
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, allow_nan=False, default=cell_text
 )
 
 
-def read_json_lines(text: Text, hints: ReadHints) -> TableStream:
-    """Read one record a line."""
-    first, is_record = _first_line(text)
-    # A list or an indented object is a document, whatever the file is called.
-    if first == "{" or (first.startswith("[") and not is_record):
-        return _read_document(text, hints)
+def read_json(text: Text, *, by_line: bool = False) -> TableStream:
+    """Read one document, or one record a line if the first line is a whole one and more follow.
 
-    def read(*, check: bool = False) -> Iterator[Records]:
-        first = 1
-        for lines in text.blocks():
-            numbers = range(first, first := first + len(lines))
-            # Once each line has proved whole, they are parsed several times faster as one list.
-            is_proved = not check and not hints.skip_bad_rows
-            try:
-                records = json.loads(f"[{','.join(lines)}]") if is_proved else None
-            except ValueError:  # A blank line, for one.
-                records = None
-            yield (records, numbers) if records else _parse_lines(lines, numbers, text, hints)
-
-    return _from_records(read(check=True), read, "JSON Lines", text, hints)
-
-
-def read_json(text: Text, hints: ReadHints) -> TableStream:
-    """Read one document, or one record a line if the first line is a whole one and more follow."""
-    return (read_json_lines if _first_line(text)[1] else _read_document)(text, hints)
+    Args:
+        text: What to read.
+        by_line: Whether the file's name promises a record a line. A list or an indented object is
+            a document all the same.
+    """
+    first, *others = re.split("[\r\n]", text.start().strip(), maxsplit=1)
+    by_line = by_line and first.strip() != "{" and not first.startswith("[")
+    if by_line or (others and type(_parse_line(first, text)) is not BadRow):
+        return _read_lines(text)
+    return _read_document(text)
 
 
 def write_json_lines(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
@@ -68,19 +52,7 @@ def write_json(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) 
     file.write(b"\n]\n")
 
 
-def is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(limits.MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list | tuple)]
-        if not containers:
-            return False
-        level = [
-            x for item in containers for x in (item.values() if isinstance(item, dict) else item)
-        ]
-    return True
-
-
-def without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook`. Without it, the last of two equal keys silently wins."""
     fields = dict(pairs)
     if len(fields) < len(pairs):
@@ -89,173 +61,153 @@ def without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _parse_lines(lines: list[str], numbers: range, text: Text, hints: ReadHints) -> Records:
-    decode, records, places = _decoder(), [], []
-    for number, line in zip(numbers, lines, strict=True):
-        try:
-            if UNDECODABLE in line:
-                raise UnicodeError(text.invalid)
-            found = decode(line.rstrip())
-        except (ValueError, RecursionError) as error:
-            if not hints.skip_bad_rows:
-                raise _invalid(error, number, text.name, hints.skip_advice) from None
-            found = [(BadRow([line.strip().replace(UNDECODABLE, "\ufffd")], _reason(error)), 0)]
-        for record, _ in found:
-            records.append(record)
-            places.append(number)
-    return records, places
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeated_keys, strict=False)
 
 
-def _decoder() -> Callable[[str], list[tuple[Any, int]]]:
-    """Make a function that checks and gives each value in a text, with its offset."""
-    raw_decode = json.JSONDecoder(object_pairs_hook=without_repeated_keys, strict=False).raw_decode
-
-    def decode(content: str) -> list[tuple[Any, int]]:
-        values, end = [], 0
-        while end < len(content) and (found := _VALUE_START.search(content, end)):
-            value, end = raw_decode(content, start := found.start())
-            is_flat = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
-            if not is_flat and is_too_deep(value):
-                raise RecursionError
-            values.append((value, start))
-        return values
-
-    return decode
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(limits.MAX_NESTING + 1):
+        inner = (x.values() if type(x) is dict else x for x in level if type(x) in (dict, list))
+        level = list(itertools.chain.from_iterable(inner))
+    if level:
+        raise RecursionError
 
 
-def _first_line(text: Text) -> tuple[str, bool]:
-    """The first line, and whether it is whole JSON that other lines follow."""
-    first, *others = _LINE_END.split(text.start().strip(), 1)
-    try:
-        return first.strip(), bool(others and _decoder()(first))
-    except (ValueError, RecursionError):
-        return first.strip(), False
-
-
-def _reason(error: Exception, line: str = "") -> str:
+def _reason(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"is not valid JSON at {line}column {error.colno}: {error.msg.removesuffix(' at')}"
+        return f"is not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
     if isinstance(error, RecursionError):
         return f"is nested more than {limits.MAX_NESTING} levels deep"
-    return str(error) if isinstance(error, UnicodeError) else f"cannot be read: {error}"
+    return f"cannot be read: {error}"
 
 
-def _invalid(error: Exception, line: int, name: str, advice: str = "") -> DataError:
-    if not isinstance(error, json.JSONDecodeError):
-        name = f"The JSON from line {line} of {name}"
-    reason = _reason(error, f"line {line}, ")
-    return DataError(f"{name} {reason}. Mend it there, or export the file again.{advice}")
+def _parse_line(line: str, text: Text) -> Any:
+    if UNDECODABLE in line:
+        return grid.undecodable([line.strip()], text)
+    try:
+        record = _DECODER.decode(line.rstrip().lstrip("\ufeff"))
+        if line.count("{") + line.count("[") > limits.MAX_NESTING:
+            _check_depth(record)
+    except (ValueError, RecursionError) as error:
+        return BadRow([line.strip()], _reason(error))
+    return record
 
 
-def _read_document(text: Text, hints: ReadHints) -> TableStream:
+def _read_lines(text: Text) -> TableStream:
+    is_proved = False
+
+    def read() -> Iterator[NumberedRows]:
+        first = 1
+        for lines in text.blocks():
+            numbers: Sequence[int] = range(first, first := first + len(lines))
+            records = None
+            # Once each line has proved whole, they are parsed several times faster as one list.
+            with contextlib.suppress(ValueError):  # A blank line, for one.
+                records = json.loads(f"[{','.join(lines)}]") if is_proved else None
+            if not records:
+                numbers = [n for n, line in zip(numbers, lines, strict=True) if not line.isspace()]
+                records = [_parse_line(line, text) for line in lines if not line.isspace()]
+            yield records, numbers
+
+    stream = _from_records(read, "JSON Lines", text)
+    is_proved = not text.options.skip_bad_rows
+    return stream
+
+
+def _read_document(text: Text) -> TableStream:
+    """Read one value, or several in a row, as jq writes them."""
     text.source.check_size()
     commas = sum(block.count(b",") for block in text.source.blocks())
     limits.check_cell_count(commas, 1, text.name)
-    content = text.start(-1).replace(UNDECODABLE, "\ufffd")
-    records, numbers = [], []
-    line, counted_to = 1, 0
+    content, values, numbers = text.whole(), [], []
+    line, start, end = 1, 0, 0
     try:
-        for value, start in _decoder()(content):
-            line += content.count("\n", counted_to, counted_to := start)
-            records.append(value)
+        while found := _VALUE_START.search(content, end):
+            line += content.count("\n", start, start := found.start())
+            value, end = _DECODER.raw_decode(content, start)
+            _check_depth(value)
+            values.append(value)
             numbers.append(line)
     except (ValueError, RecursionError) as error:
-        raise _invalid(error, getattr(error, "lineno", line), text.name) from None
-    container = "JSON" if len(records) == 1 else "JSON Lines"
-    if len(records) == 1:
-        records = _find_records(records[0], text.name, hints)
-        numbers = list(range(1, len(records) + 1))
-    read = [(records, numbers)].__iter__
-    return _from_records(read(), read, container, text, hints)
+        place = f"Line {getattr(error, 'lineno', line)} of {text.name}"
+        raise DataError(f"{place} {_reason(error)}. Mend it, or export the file again.") from None
+    if len(values) != 1:
+        return _from_records([(values, numbers)].__iter__, "JSON Lines", text)
+    records = _find_records(values[0], text.name)
+    return _from_records([(records, range(1, len(records) + 1))].__iter__, "JSON", text)
 
 
-def _find_records(document: Any, name: str, hints: ReadHints) -> list[Any]:
-    """The records of a document, in the shapes that APIs and pandas write."""
+def _find_records(document: Any, name: str) -> list[Any]:
     if isinstance(document, list):
         return document
-    if not isinstance(document, dict) or isinstance(document.get("text"), str):
+    if not isinstance(document, dict) or isinstance(document.get(grid.LONE_COLUMN), str):
         return [document]
     if document.keys() - {"index"} == {"columns", "data"} and isinstance(document["data"], list):
         return [document["columns"], *document["data"]]
-    values = list(document.values())
-    lists = [k for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict]
-    has_texts = any(map(hints.may_name_texts, document.keys() - lists))
-    if has_texts and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if values and all(isinstance(value, dict) for value in values):
-        if not has_texts:
+    values, kinds = list(document.values()), set(map(type, document.values()))
+    if kinds == {dict}:
+        # Records by their ids, or columns by the rows' ids. Ids are the keys that have digits.
+        rows = dict.fromkeys(itertools.chain.from_iterable(values))
+        if all(map(_HAS_DIGIT, document)) or not all(map(_HAS_DIGIT, rows)):
             return values
-        rows = dict.fromkeys(row for column in values for row in column)
         limits.check_cell_count(len(rows), len(values), name)
         return [{key: column.get(row) for key, column in document.items()} for row in rows]
-    lists = [k for k in lists if not has_texts or any(map(hints.may_name_texts, document[k][0]))]
+    lists = [k for k, v in document.items() if type(v) is list and v and type(v[0]) in (dict, list)]
+    if kinds == {list} and len(lists) < len(values) and len(set(map(len, values))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    lists = [k for k in lists if type(document[k][0]) is dict or len(values) == 1]
     if len(lists) > 1:
         raise DataError(
             f"{name} holds several lists of records: {listing(lists)}. "
             "Save the one that you want as a file of its own."
         )
-    if lists:
-        return document[lists[0]]
-    return values[0] if len(values) == 1 and isinstance(values[0], list) else [document]
+    return document[lists[0]] if lists else [document]
 
 
-def _from_records(
-    checked: Iterator[Records],
-    again: Callable[[], Iterator[Records]],
-    container: str,
-    text: Text,
-    hints: ReadHints,
-) -> TableStream:
-    """A table of the records in `checked`, which each call of `again` gives once more."""
-    kinds: set[type] = set()
+def _from_records(read: ReadRows, container: str, text: Text) -> TableStream:
+    """A table of objects, of strings or of lists, as the first record says."""
+    facts = text.facts | {"container": container}
+    kinds = (type(record) for record, _ in grid.each_row(read()))
+    kind = next((kind for kind in kinds if kind in (dict, list, str)), dict)
+
+    def conformed(record: Any) -> Any:
+        if kind is str and (record is None or type(record) is str):
+            return {grid.LONE_COLUMN: record}
+        if type(record) in (kind, BadRow):
+            return record
+        expected = {dict: 'an object, such as {"text": "..."}', list: "a list", str: "a string"}
+        return BadRow([json.dumps(record)], f"is not {expected[kind]}")
+
+    def rows() -> Iterator[NumberedRows]:
+        for records, numbers in read():
+            is_plain = kind is not str and set(map(type, records)) == {kind}
+            yield records if is_plain else list(map(conformed, records)), numbers
+
+    if kind is list:
+        return grid.stream_grid(text.source, rows, text.options, facts)
+    head = Table(text.name, [], [], [], "record" if container == "JSON" else "line", facts)
     keys: dict[str, None] = {}
     unvetted: set[str] = set()
-    strays, length = Tally(), 0
-    for records, numbers in checked:
-        length += len(records)
-        kinds.update(map(type, records))
-        if kinds != {dict}:
-            strays.extend(n for n, r in zip(numbers, records, strict=True) if type(r) is not dict)
-            records = [record for record in records if type(record) is dict]
-        keys.update(dict.fromkeys(itertools.chain.from_iterable(records)))
+    length = 0
+    for records, _ in grid.checked(rows(), head, text.options):
+        objects, length = [r for r in records if type(r) is dict], length + len(records)
+        keys |= (used := dict.fromkeys(itertools.chain.from_iterable(objects)))
         text.source.check_cell_count(length, len(keys))
         limits.check_cell_count(min(length, table.BATCH_ROWS), len(keys), text.name)
-        for key in set(itertools.chain.from_iterable(records)) - unvetted:
-            if not table.holds_only_texts([record.get(key) for record in records]):
+        for key in used.keys() - unvetted:
+            if not table.holds_only_texts([record.get(key) for record in objects]):
                 unvetted.add(key)
-
-    kinds.discard(BadRow)
-    facts = text.facts | {"container": container}
-    if kinds == {list}:
-        return grid.stream_grid(text.source, again, hints, facts)
-    row_word = "record" if container == "JSON" else "line"
-    are_texts = kinds <= {str, type(None)}
-    if strays and not are_texts and not hints.skip_bad_rows:
-        raise DataError(
-            f"A record of {text.name} {_NO_OBJECT}. Mend {row_word} {strays}.{hints.skip_advice}"
-        )
-    fields = ["text"] if are_texts else list(keys)
-    head = Table(text.name, fields, [[] for _ in fields], [], row_word, facts)
+    keys = keys or {grid.LONE_COLUMN: None}
+    head = replace(head, header=list(keys), columns=[[] for _ in keys])
 
     def batch(records: Sequence[Any], numbers: Sequence[int]) -> Table:
-        objects, faults = list(records), {}
-        for i, record in enumerate(records if set(map(type, records)) != {dict} else ()):
-            if type(record) is BadRow:
-                objects[i], faults[i] = {}, f"{record.reason}: {record[0]}"
-            elif are_texts:
-                objects[i] = {"text": record}
-            elif type(record) is not dict:
-                objects[i], faults[i] = {}, f"{_NO_OBJECT}: {json.dumps(record)}"
-        columns = [[record.get(key) for record in objects] for key in fields]
+        faults = {i: f"{r.reason}: {r[0]}" for i, r in enumerate(records) if type(r) is BadRow}
+        objects = [{} if i in faults else r for i, r in enumerate(records)] if faults else records
+        columns = [[record.get(key) for record in objects] for key in keys]
         return replace(head, columns=columns, row_numbers=numbers, records=objects, faults=faults)
 
-    def batches() -> Iterator[Table]:
-        for records, numbers in again():
-            for some in table.batch_slices(len(records), len(fields)):
-                yield batch(records[some], numbers[some])
-
     vetted = {i for i, key in enumerate(keys) if key not in unvetted}
-    return TableStream(head, length, batches, vetted)
+    return TableStream(head, length, lambda: grid.batches(rows, len(keys), batch), vetted)
 
 
 def _objects(batches: Iterable[Table]) -> Iterator[list[bytes]]:

@@ -1,10 +1,9 @@
-"""Parquet."""
+"""Parquet files, whose types survive from the input to the output."""
 
 import contextlib
 import functools
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -12,7 +11,7 @@ from typing import Any, BinaryIO
 from keras_lfm.errors import DataError
 from keras_lfm.files import source as sources
 from keras_lfm.files import table
-from keras_lfm.files.options import ReadHints, WriteOptions
+from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.source import Source
 from keras_lfm.files.table import Probabilities, Table, TableStream, cell_text, encode
 from keras_lfm.limits import check_unpacked_size
@@ -21,44 +20,34 @@ _ROWS_READ = 1024
 _BYTES_READ = 2**26
 _ROW_GROUP_BYTES = 2**25
 _LARGEST_EXACT_FLOAT = 2**53
-_TEMPORAL = re.compile("date|time|duration")
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 
 
-def read_parquet(source: Source, hints: ReadHints) -> list[TableStream]:
+def read_parquet(source: Source) -> TableStream:
     name = source.name
     if source.is_packed:
         source = replace(Source.of_bytes(name, source.whole()), is_held=source.is_held)
     with _opened(source) as file:
-        schema = file.schema_arrow
-        source.check_cell_count(file.metadata.num_rows, file.metadata.num_columns)
-        header, empty = schema.names, schema.empty_table()
-
-    temporal = {i for i, kind in enumerate(schema.types) if _TEMPORAL.search(str(kind))}
-    vetted = {i for i, kind in enumerate(schema.types) if str(kind).endswith("string")}
-    as_strings: set[int] = set()
-    length = size = 0
-    for batch in _batches(source):
-        length, size = length + batch.num_rows, size + batch.nbytes
-        # Measured, since the size that the file states counts a repeated value once.
-        held = size if source.is_held else size * _ROWS_READ // max(length, _ROWS_READ)
-        check_unpacked_size(held, name)
-        with _reporting_damage(name):
-            batch.validate(full=True)
-            as_strings |= {i for i in temporal - as_strings if not _fits_python(batch[i])}
-            vetted = {i for i in vetted if table.holds_only_texts(batch[i].to_pylist())}
-
-    facts = {"container": "Parquet"}
-    head = Table(name, header, [[] for _ in header], [], "record", facts, arrow=empty)
+        schema, length = file.schema_arrow, file.metadata.num_rows
+        source.check_cell_count(length, file.metadata.num_columns)
+        columns: list[list[Any]] = [[] for _ in schema]
+        facts = {"container": "Parquet"}
+        head = Table(name, schema.names, columns, [], "record", facts, arrow=schema.empty_table())
 
     def batches() -> Iterator[Table]:
-        first = 1
-        for batch in _batches(source):
-            columns = [_Cells(each, i in as_strings, name) for i, each in enumerate(batch.columns)]
-            numbers = range(first, first := first + batch.num_rows)
-            yield replace(head, columns=columns, row_numbers=numbers, arrow=batch)
+        first, size = 1, 0
+        for batch in _arrow_tables(source):
+            numbers, size = range(first, first := first + batch.num_rows), size + batch.nbytes
+            # Measured, since the size that the file states counts a repeated value once.
+            share = 1 if source.is_held else _ROWS_READ / max(first, _ROWS_READ)
+            check_unpacked_size(int(size * share), name)
+            cells = list(map(_Cells, batch.columns))
+            yield replace(head, columns=cells, row_numbers=numbers, arrow=batch)
 
-    return [TableStream(head, length, batches, vetted)]
+    vetted = {i for i, kind in enumerate(schema.types) if str(kind).endswith("string")}
+    for batch in batches():
+        vetted = {i for i in vetted if table.holds_only_texts(batch.arrow[i].to_pylist())}
+    return TableStream(head, length, batches, vetted)
 
 
 def write_parquet(batches: Iterable[Table], file: BinaryIO, options: WriteOptions) -> None:
@@ -140,7 +129,7 @@ def _metadata(old: Any, new: Any) -> dict[bytes, bytes]:
     return metadata
 
 
-def _batches(source: Source) -> Iterator[Any]:
+def _arrow_tables(source: Source) -> Iterator[Any]:
     """Arrow tables of about a block's size, however long the rows are."""
     import pyarrow as pa
 
@@ -148,6 +137,7 @@ def _batches(source: Source) -> Iterator[Any]:
         rows = max(1, min(_ROWS_READ, _BYTES_READ // _largest_dictionary(file.metadata)))
         pieces, size = [], 0
         for piece in file.iter_batches(rows, use_threads=False):
+            piece.validate(full=True)
             pieces.append(piece)
             if (size := size + piece.nbytes) >= sources.BLOCK_BYTES:
                 yield pa.Table.from_batches(pieces, file.schema_arrow)
@@ -171,46 +161,32 @@ def _largest_dictionary(metadata: Any) -> int:
 
 @contextlib.contextmanager
 def _opened(source: Source) -> Iterator[Any]:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with _reporting_damage(source.name), source.open() as file:
-        yield pq.ParquetFile(
-            file,
-            # By default Arrow holds whole row groups, which may be the whole file.
-            buffer_size=8 * io.DEFAULT_BUFFER_SIZE,
-            pre_buffer=False,
-            # Spark's timestamps are microseconds, and it cannot read them back as nanoseconds.
-            coerce_int96_timestamp_unit="us",
-        )
-
-
-@contextlib.contextmanager
-def _reporting_damage(name: str) -> Iterator[None]:
-    import pyarrow as pa
-
     try:
-        yield
+        with source.open() as file:
+            yield pq.ParquetFile(
+                file,
+                # By default Arrow holds whole row groups, which may be the whole file.
+                buffer_size=8 * io.DEFAULT_BUFFER_SIZE,
+                pre_buffer=False,
+                # Spark's timestamps are microseconds, and it cannot read them back as nanoseconds.
+                coerce_int96_timestamp_unit="us",
+            )
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise DataError(
-            f"{name} is a damaged Parquet file ({str(error).strip()!r}). Export it again."
+            f"{source.name} is a damaged Parquet file ({str(error).strip()!r}). Export it again."
         ) from None
-
-
-def _fits_python(column: Any) -> bool:
-    try:
-        column.to_pylist()
-    except (ValueError, OverflowError):  # Nanoseconds, or a year that Python's dates lack.
-        return False
-    return True
 
 
 class _Cells(Sequence[Any]):
     """A column that is converted only if it is looked at. From Parquet to Parquet, most are not."""
 
-    def __init__(self, column: Any, as_strings: bool, name: str) -> None:
-        self._column, self._as_strings, self._name = column, as_strings, name
+    def __init__(self, column: Any) -> None:
+        self._column = column
 
     def __len__(self) -> int:
         return len(self._column)
@@ -219,11 +195,19 @@ class _Cells(Sequence[Any]):
         return iter(self._values)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return _Cells(self._column[index], self._as_strings, self._name)
-        return self._values[index]
+        return _Cells(self._column[index]) if isinstance(index, slice) else self._values[index]
 
     @functools.cached_property
     def _values(self) -> list[Any]:
-        with _reporting_damage(self._name):
-            return (self._column.cast("string") if self._as_strings else self._column).to_pylist()
+        return _to_python(self._column)
+
+
+def _to_python(column: Any) -> list[Any]:
+    """The values. One that Python's dates cannot hold, such as year 10000, is spelled out."""
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):
+        if len(column) > 1:
+            return [_to_python(column[i : i + 1])[0] for i in range(len(column))]
+        is_nested = column.type.num_fields > 0
+        return [column.to_string() if is_nested else column.cast("string")[0].as_py()]

@@ -1,4 +1,4 @@
-"""The bytes of a file or a pipe, and their text, to be read any number of times."""
+"""The bytes of a file, a pipe or an archive, and their text, to be read any number of times."""
 
 import codecs
 import functools
@@ -17,32 +17,36 @@ from dataclasses import dataclass
 from gzip import BadGzipFile, GzipFile
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
+from zipfile import BadZipFile, ZipFile
 
 from keras_lfm import limits
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.files.options import ReadHints
-from keras_lfm.messages import logger
+from keras_lfm.files.options import FileOptions
+from keras_lfm.messages import listing, logger, quote
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 2**20
+ZIP_SIGNATURE = b"PK\x03\x04"
 UNDECODABLE = "\udcff"
 """Stands in a text for bytes that are invalid in its encoding. No valid bytes decode to it."""
 
 _ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"),
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"),
     *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)),
 )
+# On a word or two chardet's scores lie close, and most such files are Western.
+_ODDS = {"Windows-1252": 1.5}
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_SAMPLE_BYTES = 2**12
-_CONTROLS = re.compile(b"[\x01-\x08\x0b\x0c\x0e-\x1f]")
 _HEAD_CHARACTERS = 2**19
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+_NO_TABLE = re.compile(r"/$|(^|/)(\.[^./]|__MACOSX/|readme\b|licen[cs]e\b)|\.(md|pdf)$", re.I)
 
 codecs.register_error(__name__, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A file's bytes, unpacked if it is gzip.
+    """A file's bytes, unpacked if it is gzip or zip.
 
     Attributes:
         name: The source, as messages call it.
@@ -68,7 +72,7 @@ class Source:
         """The bytes in blocks, which end where a line does unless it is very long."""
         line_size = 0
         with self.open() as file:
-            while block := file.read(BLOCK_BYTES) + file.readline(_HEAD_CHARACTERS):
+            while block := file.read(BLOCK_BYTES) + file.readline(2**16):
                 line_size = 0 if b"\n" in block or b"\r" in block else line_size + len(block)
                 limits.check_unpacked_size(line_size if self.is_packed else 0, self.name)
                 yield block
@@ -102,22 +106,15 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
             file = stack.enter_context(_copy_of_pipe(file, name))
         version = _version(file)
         source = Source(name, lambda: io.BufferedReader(_Cursor(file, name, version)))
-        if source.start(2) != b"\x1f\x8b":
-            yield source
-            return
-        try:
-            yield Source(name, lambda: cast(BinaryIO, GzipFile(fileobj=source.open())), True)
-        except (BadGzipFile, EOFError, zlib.error) as error:
-            raise DataError(f"{name} is a damaged gzip file ({error}). Get a fresh copy.") from None
+        yield stack.enter_context(_unpacked(source))
 
 
 class Text:
     """A source's text without its byte-order mark. All of it is valid, unless bad rows may pass."""
 
-    def __init__(self, source: Source, hints: ReadHints) -> None:
-        self.source, self.name = source, source.name
-        self.encoding = hints.encoding or _detect_encoding(source)
-        self.invalid = f"is not valid {self.encoding.removesuffix('-sig')}"
+    def __init__(self, source: Source, options: FileOptions) -> None:
+        self.source, self.name, self.options = source, source.name, options
+        self.encoding = options.encoding or _encoding_of(source)
         is_marked = source.start(4).startswith(_BYTE_ORDER_MARKS)
         try:
             codec = codecs.lookup(self.encoding).name
@@ -129,24 +126,23 @@ class Text:
                 f"--encoding must name the encoding of {self.name}, such as utf-8, utf-16-le or "
                 f"cp1252. Received: {self.encoding!r}"
             ) from None
-        self.facts: dict[str, Any] = {"encoding": self.encoding.removesuffix("-sig")}
+        self.facts: dict[str, Any] = {"encoding": self.encoding}
         self.facts |= {"byte_order_mark": True} if is_marked else {}
-        if not hints.skip_bad_rows and (line := self._first_invalid_line()):
-            raise DataError(
-                f"Line {line} of {self.name} {self.invalid}. Mend the line, save the file again "
-                f"as UTF-8, or name its encoding with --encoding.{hints.skip_advice}"
-            )
 
     def start(self, size: int = _HEAD_CHARACTERS) -> str:
         with self._open() as file:
             return file.read(size).lstrip("\ufeff")
 
+    def whole(self) -> str:
+        return self._checked(self.start(-1), 0).replace(UNDECODABLE, "\ufffd")
+
     def blocks(self) -> Iterator[list[str]]:
         """The lines with their ends, many at a time. Only CR and LF end a line."""
-        before = 0
+        before, longest = 0, limits.MAX_ROW_CHARACTERS + 1
         with self._open() as file:
-            while block := file.read(BLOCK_BYTES) + file.readline(limits.MAX_ROW_CHARACTERS + 1):
-                lines = io.StringIO(block if before else block.lstrip("\ufeff"), "").readlines()
+            while block := file.read(BLOCK_BYTES) + file.readline(longest):
+                block = self._checked(block if before else block.lstrip("\ufeff"), before)
+                lines = io.StringIO(block, "").readlines()
                 before += len(lines)
                 limits.check_row_size(len("".join(lines[-1:])), f"Line {before}", self.name)
                 yield lines
@@ -167,50 +163,79 @@ class Text:
     def _open(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.source.open(), self.encoding, errors=__name__, newline="")
 
-    def _first_invalid_line(self) -> int | None:
-        with self._open() as file:
-            if not any(UNDECODABLE in block for block in iter(lambda: file.read(BLOCK_BYTES), "")):
-                return None
-        return next(number for number, line in enumerate(self.lines(), 1) if UNDECODABLE in line)
+    def _checked(self, block: str, lines_before: int) -> str:
+        if self.options.skip_bad_rows or (at := block.find(UNDECODABLE)) < 0:
+            return block
+        line = lines_before + len(io.StringIO(block[: at + 1], "").readlines())
+        raise DataError(
+            f"Line {line} of {self.name} is not valid {self.encoding}. Mend the line, save the "
+            f"file again as UTF-8, or name its encoding with --encoding.{self.options.skip_advice}"
+        )
 
 
-def _detect_encoding(source: Source) -> str:
+def _encoding_of(source: Source) -> str:
+    sample = source.start(2**12)
+    if b"\0" not in sample:  # Unless it is UTF-16 or UTF-32, only what is not ASCII tells.
+        blocks = itertools.filterfalse(bytes.isascii, source.blocks())
+        lines = (line for block in blocks for line in block.splitlines(True) if not line.isascii())
+        sample = b"".join(itertools.islice(lines, 100))
+        # chardet would take UTF-8 with one damaged byte for a code page, and garble every accent.
+        text = sample.decode(errors=__name__)
+        if 2 * text.count(UNDECODABLE) <= len(text) - len(text.encode("ascii", "ignore")):
+            return "utf-8"
+
     import chardet
 
-    # A file of any size is judged by its first line and the first lines that are not ASCII.
-    lines = (
-        line
-        for i, block in enumerate(source.blocks())
-        if i == 0 or b"\0" in block or not block.isascii()
-        for line in block.splitlines(keepends=True)
-    )
-    sample = bytearray(next(lines, b""))
-    for line in lines:
-        if line.startswith(b"\0") or not line.isascii():  # In UTF-16 and UTF-32, every line.
-            sample += line
-            if len(sample) > _SAMPLE_BYTES:
-                del sample[len(sample) // 4 * 4 :]
-                break
-    if b"\0" not in sample:  # Pasted texts have these, and one would pass for binary data.
-        sample[:] = _CONTROLS.sub(b" ", sample)
-    # Shown a damaged byte too, chardet would overrule the mark of UTF-8.
-    size = len(codecs.BOM_UTF8) if sample.startswith(codecs.BOM_UTF8) else len(sample) + 1
-    found = chardet.detect(sample, max_bytes=size, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS)
+    best = max(guesses, key=lambda g: g["confidence"] * _ODDS.get(g["encoding"] or "", 1))
+    if best["encoding"] is None:
         raise DataError(
-            f"{source.name} is not a CSV, TSV, XLSX, JSON, JSON Lines, Parquet, XML or text file, "
-            "or it is damaged. Export it again as one of those, or name its --encoding."
+            f"{source.name} is not a CSV, TSV, JSON, Parquet, XML or text file or a workbook, or "
+            "it is damaged. Export it again as one of those, or name its --encoding."
         )
-    encoding = codecs.lookup(found["encoding"]).name.replace("ascii", "utf-8")
+    encoding = codecs.lookup(best["encoding"]).name
     if not encoding.startswith("utf"):
-        words = [word[:20] for word in sample.decode(encoding, "replace").split()]
-        logger.warning(
-            "%s is not UTF-8, and was read as %s. If %r looks wrong, name the right --encoding.",
-            source.name,
-            encoding,
-            " ".join([word for word in dict.fromkeys(words) if not word.isascii()][:8]),
-        )
+        words = (word for word in sample.decode(encoding, "replace").split() if not word.isascii())
+        shown = quote(" ".join(dict.fromkeys(words)))
+        logger.info("Reading %s as %s: %s. --encoding names another.", source.name, encoding, shown)
     return encoding
+
+
+@contextmanager
+def _unpacked(source: Source) -> Iterator[Source]:
+    start = source.start(len(ZIP_SIGNATURE))
+    if not start.startswith((b"\x1f\x8b", ZIP_SIGNATURE)):
+        yield source
+        return
+    try:
+        if start == ZIP_SIGNATURE:
+            yield _only_member(source)
+        else:
+            yield Source(source.name, lambda: cast(BinaryIO, GzipFile(fileobj=source.open())), True)
+    except (BadGzipFile, BadZipFile, EOFError, zlib.error) as error:
+        kind = "workbook or zip" if start == ZIP_SIGNATURE else "gzip"
+        raise DataError(
+            f"{source.name} is a damaged {kind} file ({error}). Get a fresh copy."
+        ) from None
+
+
+def _only_member(source: Source) -> Source:
+    """The one table in a zip archive, or the archive itself if it is a workbook."""
+    try:
+        archive = ZipFile(source.open())
+        if not _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+            return source
+        names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
+        if len(names) == 1:
+            archive.open(names[0]).close()
+    except (RuntimeError, ValueError) as error:  # A password, or a rare way of packing.
+        raise DataError(f"Cannot unpack {source.name} ({error}). Unpack it yourself.") from None
+    if len(names) != 1:
+        raise DataError(
+            f"{source.name} must hold one table, and holds: {listing(archive.namelist())}. "
+            "Unpack it, and name the file that you want."
+        )
+    return Source(f"{source.name}/{names[0]}", lambda: cast(BinaryIO, archive.open(names[0])), True)
 
 
 def _copy_of_pipe(pipe: BinaryIO, name: str) -> BinaryIO:

@@ -63,7 +63,6 @@ class Table:
         row_numbers: Where the user finds each row in the source.
         row_word: What `row_numbers` count: rows, lines or records.
         detected: Facts about the format, for `keras-lfm inspect` and for writing it alike.
-        warnings: What to tell the user if this table is the one that gets read.
         notices: What to tell the user if this table is the one that gets read.
         doubt: The question to ask if nobody knows a name in the header, since the file itself does
             not show that it is one.
@@ -80,7 +79,6 @@ class Table:
     row_numbers: Sequence[int]
     row_word: str = "row"
     detected: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
     arrow: Any = None
     records: Sequence[dict[str, Any]] | None = None
     faults: Mapping[int, str] = field(default_factory=dict)

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from keras_lfm.errors import SettingsError
-from keras_lfm.files import atomic
-from keras_lfm.files.formats import FORMATS
+from keras_lfm.files import atomic, excel
+from keras_lfm.files.formats import WRITERS
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.source import STANDARD_INPUT
 from keras_lfm.files.table import Table, TableStream
 
 STANDARD_OUTPUT = "-"
-
-_WRITERS = {extension: each.write for extension, each in FORMATS.items() if each.write}
 
 
 def format_of(target: str) -> str:
@@ -53,7 +51,7 @@ def check_target(
         if _is_among(_status(sys.stdout), sources):
             raise SettingsError("Standard output is the input file. Redirect it to another.")
         return
-    path, suffixes = Path(target).expanduser(), suffixes or _WRITERS
+    path, suffixes = Path(target).expanduser(), suffixes or WRITERS
     if path.suffix.lower() not in suffixes:
         raise SettingsError(f"--out must end in {', '.join(suffixes)}. Received: {target!r}")
     if _is_among(_status(path), sources):
@@ -65,8 +63,8 @@ def check_target(
 
 def check_fits(table: Table | TableStream, target: str) -> None:
     """Raise if the format of `target` would cut some of `table` off."""
-    if check := FORMATS[format_of(target)].check_fits:
-        check(TableStream.of(table) if isinstance(table, Table) else table)
+    if format_of(target) == ".xlsx":
+        excel.check_fits(TableStream.of(table) if isinstance(table, Table) else table)
 
 
 def write_table(
@@ -86,7 +84,7 @@ def write_batches(
 ) -> None:
     """Write one batch or more that have the same columns, first to `draft` if there is one."""
     with replacing(target, overwrite=overwrite, draft=draft) as file:
-        _WRITERS[format_of(target)](batches, file, options)
+        WRITERS[format_of(target)](batches, file, options)
 
 
 @contextmanager

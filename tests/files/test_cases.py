@@ -1,26 +1,23 @@
 """Files that lose or swap rows if a reader guesses too much, and files past a limit."""
 
 import csv
-import datetime
 import gzip
 import io
 import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from keras_lfm import limits
+from keras_lfm.data.answers import open_answers
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import read_unlabelled
 from keras_lfm.data.reviews import read_reviews
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.table import Table, field_names
-from tests.files.test_formats import workbook
+from tests.files.test_formats import CASES, table_of, workbook
 
-CASES = Path(__file__).parent / "cases"
 SURVEYMONKEY = [
     ["Respondent ID", "Collector ID", "Start Date", "Rate us", "", "What did you think?", "Again?"],
     ["", "", "", "Food", "Service", "Open-Ended Response", "Response"],
@@ -37,7 +34,8 @@ def load(tmp_path):
         path = CASES / name
         if content is not None:
             (path := tmp_path / name).write_bytes(getattr(content, "encode", lambda: content)())
-        return read_unlabelled(path, "test", ReadOptions(**options))
+        with open_answers(path, "test", ReadOptions(as_written=True, **options)) as stream:
+            return (table := stream.rows.whole()), stream.read(table).texts
 
     return load
 
@@ -86,22 +84,64 @@ def test_others_of_their_kind(load, name, content, texts):
 
 
 @pytest.mark.parametrize("content", ["Excellent\nCold soup\n", "Ana,Great pizza\nBen,Slow staff\n"])
-def test_a_first_row_that_may_be_data_is_not_dropped_in_silence(load, capsys, content):
-    assert len(load("in.csv", content)[1]) == 1
-    assert "--header-rows 0" in capsys.readouterr().err
-    assert len(load("in.csv", content, header_rows=0)[1]) == 2
+def test_a_first_row_that_may_be_data_is_asked_about(load, content):
+    with pytest.raises(DataError, match=r"--header-rows 1 if .* --header-rows 0"):
+        load("in.csv", content)
+    assert [len(load("in.csv", content, header_rows=n)[1]) for n in (0, 1)] == [2, 1]
 
 
-def test_a_stray_quote_that_joins_records_is_named_and_a_line_break_is_not(load, capsys):
-    load("stray-quote.csv")
-    assert "row 2 of" in (err := capsys.readouterr().err)
-    assert "look like records" in err
-    load("in.csv", 'id,text\n1,"Great pizza\nhot, and cheap"\n')
-    assert not capsys.readouterr().err
+ANSWERS = "".join(f"Cold soup {i},North\nKind staff {i},South\n" for i in range(5))
+TOPS = {
+    "above numbers": ("Gast,Tag\nAna,4.3.2024\n", ["Gast", "Tag"], 1),
+    "above recurring values": ("Tell us about it,Our house\n" + ANSWERS, ["Tell us about it"], 10),
+    "a question": ("How was it?\nGood\n\nFine\nCold soup\n", ["How was it?"], 4),
+    "years": ("Satz,2023,2024\nGood soup,4,5\n", ["Satz", "2023", "2024"], 1),
+    "no header, by numbers": ("Good soup,5\nCold tea,1\n", ["", ""], 2),
+    "no header, by values": ("Good soup,North\n" + ANSWERS, ["", ""], 11),
+    "a title as wide": ("Made by,Ana\n\nThe text,Our house\n" + ANSWERS, ["The text"], 10),
+    "a gap below the header": ("The text,Our house\n\n" + ANSWERS, ["The text"], 10),
+    "a stray first rating": ("id,text,stars\n,Good,not rated\n2,Hm,3\n", ["id"], 2),
+    "two rows": (
+        "RespondentID,How was it?,Houses,,Age\n,Open-Ended Response,North,South,Response\n"
+        "3101,Cold soup,North,,30-44\n3102,Kind staff,,South,18-29\n",
+        ["RespondentID", "How was it?", "North", "South", "Age"],
+        2,
+    ),
+    "names and descriptions": ("A,B,C,D\nDay,Age,Stars,Said\n1,30,5,Good\n", list("ABCD"), 1),
+}
+
+
+@pytest.mark.parametrize("kind", TOPS)
+def test_the_header_is_known_by_its_shape(kind):
+    content, names, length = TOPS[kind]
+    table = table_of(content)
+    assert (table.header[: len(names)], len(table)) == (names, length)
+    assert bool(table.doubt) == (kind in ("years", "a title as wide"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [(CASES / "stray-quote.csv").read_text(), 'text,food\n"Hot,pos\nA 12",neg\nGood,pos\n'],
+)
+def test_a_stray_quote_that_joins_records_is_refused(content):
+    with pytest.raises(DataError, match=r"Row 2 .* stray quotation mark"):
+        table_of(content)
+
+
+@pytest.mark.parametrize("text", ["Great pizza\nhot, and cheap", "Good,\nsoup", "hot,cheap\ngood"])
+def test_a_line_break_in_a_text_is_no_stray_quote(text):
+    for row in (["Ana", text], [text, "pos"]):
+        assert len(table_of(to_csv([["a", "b"], row]), header_rows=1)) == 1
+
+
+def test_a_cut_row_differs_from_a_row_of_empty_cells():
+    table = table_of("text,food,service,\nBy bus,,\nGood soup,pos\nRude host and a dry")
+    assert table.cut == {1: 2, 2: 1}
+    assert table.select([2, 0]).cut == table.slice(slice(2, 3)).cut == {0: 1}
 
 
 def test_a_cut_line_is_the_one_that_is_blamed(load):
-    with pytest.raises(DataError, match="at line 2,"):
+    with pytest.raises(DataError, match="Line 2 "):
         load("cut-line.jsonl")
 
 
@@ -121,7 +161,7 @@ def test_qualtrics(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     reviews = read_reviews(tmp_path / name, date="StartDate")
     assert reviews.texts == [row[-1] for row in QUALTRICS[3:]]
-    assert reviews.periods == [datetime.date(2025, month, 1) for month in (3, 3, 4)]
+    assert [day.month for day in reviews.dates] == [3, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +179,7 @@ def test_the_flag_for_header_rows(load, capsys):
     content = "Spring survey\n\nQ1,Q2,\n,What did you say,Stars\nAna,Good hot soup,4\n"
     table, texts = load("in.csv", content, header_rows=4)
     assert (table.header, texts, table.row_numbers) == (
-        ["Q1", "Q2", "Stars"],
+        ["Q1", "What did you say", "Stars"],
         ["Good hot soup"],
         [5],
     )
@@ -176,19 +216,19 @@ def test_limits_come_before_the_cost():
     script = f"""
 from keras_lfm.data import read_examples
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import stream_texts
-for name in ("commas.csv.gz", "repeated-value.parquet"):
+from keras_lfm.data.answers import stream_texts
+for name in ("commas.csv.gz", "repeated-value.parquet", "far-cell.xlsx"):
     for read in (read_examples, lambda path: next(stream_texts(path, ReadOptions()))):
         try:
             read({str(CASES)!r} + "/" + name)
         except ValueError as error:
-            print("the limit of" in str(error))
+            print("the limit" in str(error))
 print(*(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
     environment = {**os.environ, "PYTHONPATH": str(CASES.parents[2])}
     output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     *refusals, peak_kilobytes = output.split()
-    assert refusals == ["True"] * 4
+    assert refusals == ["True"] * 6
     assert int(peak_kilobytes) < 1_000_000
 
 

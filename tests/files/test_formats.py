@@ -1,10 +1,13 @@
+import datetime
 import gc
 import gzip
 import io
 import json
+import re
 import sys
 import unicodedata
 import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import openpyxl
@@ -14,8 +17,14 @@ import pytest
 from keras_lfm import limits
 from keras_lfm.data import read_examples
 from keras_lfm.errors import DataError, SettingsError
+from keras_lfm.files.formats import read_tables
+from keras_lfm.files.options import FileOptions, WriteOptions
+from keras_lfm.files.source import Source
+from keras_lfm.files.table import Table, match_key
+from keras_lfm.files.writing import refuse_existing, write_table
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
+CASES = Path(__file__).parent / "cases"
 CSV = 'text,café,service\n"Très bon, mais lent",positive,negative\nNA,,neutral\n007,negative,\n'
 EXPECTED = {
     "Très bon, mais lent": {"café": "positive", "service": "negative"},
@@ -24,11 +33,16 @@ EXPECTED = {
 }
 FRAME = pd.read_csv(io.StringIO(CSV), dtype=str, keep_default_na=False)
 ROWS = [list(FRAME), *FRAME.to_numpy().tolist()]
-TOO_SHORT_TO_TELL = pytest.mark.xfail(reason="chardet errs on two words, and warns", strict=True)
 XML = (
     "<sentences><sentence id='1'><text>Good soup</text><aspectCategories><aspectCategory "
     "category='food' polarity='positive'/></aspectCategories></sentence></sentences>"
 )
+
+
+def table_of(content, name="in.csv", **options):
+    source = Source.of_bytes(name, content.encode() if isinstance(content, str) else content)
+    (stream,) = read_tables(source, FileOptions(**options))
+    return stream.whole()
 
 
 def workbook(merged=(), **sheets):
@@ -46,14 +60,23 @@ def workbook(merged=(), **sheets):
     return out.getvalue()
 
 
-def edit_sheet(content, old, new):
-    out = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(out, "w") as target:
-        assert old in source.read("xl/worksheets/sheet1.xml")
-        for name in source.namelist():
-            data = source.read(name)
-            target.writestr(name, data.replace(old, new) if name.endswith("sheet1.xml") else data)
+def zipped(members):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
     return out.getvalue()
+
+
+def edit_parts(content, old, new):
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    edited = {name: re.subn(old, new, archive.read(name)) for name in archive.namelist()}
+    assert any(count for _, count in edited.values())
+    return zipped({name: part for name, (part, _) in edited.items()})
+
+
+def strict_ooxml(content):
+    old = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    return edit_parts(content, old, rb"purl.oclc.org/ooxml/\1")
 
 
 AS_SAVED = {
@@ -78,6 +101,11 @@ AS_SAVED = {
     "spaces in header": CSV.replace("text,café,service", " Text ,café\xa0, service"),
     "decomposed accents": unicodedata.normalize("NFD", CSV),
     "gzip": gzip.compress(CSV.encode()),
+    "zip": zipped({"a/": "", "a/b.csv": CSV, "__MACOSX/a/._b.csv": "?", "README.txt": "Hello"}),
+    "zipped workbook": zipped({"a.xlsx": workbook(data=ROWS)}),
+    "XLS": (CASES / "old.xls").read_bytes(),
+    "ODS": (CASES / "open-document.ods").read_bytes(),
+    "Strict OOXML": strict_ooxml(workbook(data=ROWS)),
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
     "JSON": FRAME.to_json(orient="records", indent=2),
     "JSON in a wrapper": json.dumps({"count": 3, "reviews": FRAME.to_dict("records")}),
@@ -90,14 +118,14 @@ AS_SAVED = {
     "XLSX": workbook(data=ROWS),
     "XLSX with a title": workbook(data=[["Reviews"], [], *([None, *row] for row in ROWS)]),
     "XLSX among sheets": workbook(empty=[], notes=[["Read me first."]], data=ROWS, hidden=ROWS),
-    "XLSX of wrong size": edit_sheet(workbook(data=ROWS), b'ref="A1:C4"', b'ref="A1:A2"'),
+    "XLSX of wrong size": edit_parts(workbook(data=ROWS), b'ref="A1:C4"', b'ref="A1:A2"'),
 }
 
 
-@pytest.mark.parametrize("name", ["data.csv", "DATA.TXT", "data"])
 @pytest.mark.parametrize("kind", AS_SAVED)
-def test_however_it_was_saved_and_named(read, kind, name):
-    assert read(AS_SAVED[kind], name) == EXPECTED
+def test_however_it_was_saved_and_named(read, kind):
+    for name in ("data.csv", "DATA.TXT", "data"):
+        assert read(AS_SAVED[kind], name) == EXPECTED, name
 
 
 @pytest.mark.parametrize(
@@ -105,7 +133,8 @@ def test_however_it_was_saved_and_named(read, kind, name):
     [
         ("cp1252", "El niño pidió paella y ¡qué rica! Mañana más."),
         ("cp1252", "It’s a café – “lovely”, £5"),
-        pytest.param("cp1252", "café crème", marks=TOO_SHORT_TO_TELL),
+        ("cp1252", "café crème"),
+        ("cp1252", "£5 each"),
         ("cp1250", "Mâncarea a fost bună şi chelnerul foarte drăguţ, dar am aşteptat mult."),
         ("cp1253", "Το φαγητό ήταν πολύ καλό αλλά αργό"),
         ("cp1252", "Das Frühstück war mäßig, die Brötchen süß."),
@@ -125,9 +154,9 @@ def test_code_pages_are_guessed_aloud(read, capsys, encoding, text):
     assert "--encoding" in capsys.readouterr().err
 
 
-def test_a_short_damaged_file_that_passes_for_a_code_page_is_announced(read, capsys):
-    read(CSV.encode() + b"caf\xe9,,\n")
-    assert "TrÃ¨s" in capsys.readouterr().err
+def test_the_notice_of_a_code_page_quotes_a_word_with_an_accent(read, capsys):
+    read("text,food\nExtraordinarily/unbelievably/crème soup,pos\n".encode("cp1252"))
+    assert "crème" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
@@ -165,13 +194,6 @@ def test_quotation_marks_in_a_tsv_file_that_does_not_quote(read):
     assert list(read(content, "data.tsv")) == ['"Fresh', 'A pizza of 12"', '"Hot" soup']
 
 
-def test_short_rows_are_padded_aloud(read, capsys):
-    assert read("text,food,service\nGood soup,pos\nSlow,,neg\n")["Good soup"] == {
-        "food": "positive"
-    }
-    assert "fewer cells than the header: row 2" in capsys.readouterr().err
-
-
 def test_half_an_emoji_is_replaced(read):
     assert list(read(r'{"text": "Good \ud83d", "food": "pos"}')) == ["Good \ufffd"]
 
@@ -179,18 +201,20 @@ def test_half_an_emoji_is_replaced(read):
 REFUSED = {
     "is empty": b" \n",
     "Row 3 .* opens a quotation mark": 'text,food\nFine,pos\n"Good,pos\nBad,neg\n',
-    "more cells than the header's 2: row 3": "text,food\nFine,pos\nGood, hot,pos\nBad,neg\n",
+    "Row 3 .* more cells than the header's 2": "text,food\nFine,pos\nGood, hot,pos\nBad,neg\n",
     "Line 401 .* not valid utf-8": CSV.encode() * 100 + b"caf\xe9,,\n",
     r"Line 5 .* not valid utf-8\.": CSV.encode("utf-8-sig") + b"caf\xe9,,\n",
+    "Line 5 .* not valid utf-8": CSV.encode() + b"cr\xc3pes,,\n",
     "not a CSV, TSV": b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
-    "old .xls": b"\xd0\xcf\x11\xe0" + bytes(100),
+    "is damaged or has a password": b"\xd0\xcf\x11\xe0" + bytes(100),
     "damaged gzip": gzip.compress(CSV.encode())[:-9],
     "damaged Parquet": FRAME.to_parquet()[:-9],
-    "not an XLSX workbook": workbook(data=ROWS)[:-30],
+    "damaged workbook or zip": workbook(data=ROWS)[:-30],
+    "must hold one table.*'a.csv', 'b.csv'": zipped({"a.csv": CSV, "b.csv": CSV}),
     "no cells to read": workbook(empty=[]),
-    "--sheet, one of: 'May', 'June'": workbook(May=ROWS, June=ROWS),
-    "not valid JSON at line 2": '{"text": "a"}\n{"text": }\n',
-    "Mend line 3": '{"text": "a"}\n\n7\n',
+    "--sheet.*'May', 'June'": workbook(May=ROWS, June=ROWS),
+    "Line 2 .* not valid JSON": '{"text": "a"}\n{"text": }\n',
+    "Line 3 .* not an object": '{"text": "a"}\n\n7\n',
     "the key 'food' twice": '{"text": "a", "food": "pos", "food": "neg"}',
     "several lists of records": json.dumps({"train": [{"text": "a"}], "test": [{"text": "b"}]}),
     "must be a string": '{"text": ["Good", "soup"], "food": "pos"}',
@@ -207,7 +231,7 @@ def test_refusals_name_the_cause(read, message):
         read(REFUSED[message])
 
 
-@pytest.mark.parametrize("kind", ["gzip", "XLSX", "Parquet"])
+@pytest.mark.parametrize("kind", ["gzip", "zip", "XLSX", "ODS", "Parquet"])
 def test_the_limit_on_unpacked_size(read, monkeypatch, kind):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 50)
     with pytest.raises(DataError, match="unpacks to more than"):
@@ -243,21 +267,57 @@ class TestWorkbooks:
         with pytest.raises(DataError, match=r"no sheet 'July'\. It has: 'May'"):
             read(workbook(May=ROWS), sheet="July")
 
-    def test_numbers_and_escaped_line_ends_as_texts(self, read):
-        content = workbook(data=[["text", "food"], [10, "pos"], ["Hot_x000D_\nsoup", "pos"]])
-        assert list(read(content)) == ["10", "Hot\nsoup"]
+    def test_numbers_and_escaped_characters_as_texts(self, read):
+        texts = [10, "Hot_x000D_\nsoup", "Good _xD83D__xDC4D_"]
+        content = workbook(data=[["text", "food"], *([text, "pos"] for text in texts)])
+        assert list(read(content)) == ["10", "Hot\nsoup", "Good 👍"]
 
-    def test_a_formula_gives_its_saved_result_and_is_never_just_blank(self, read):
-        content = workbook(data=[["text", "food"], ["Good", "pos"], ["Hot", "=B2"]])
-        with pytest.raises(DataError, match="row 3, column 'food': '=B2'"):
-            read(content)
-        saved = edit_sheet(content, b'"B3"><f>B2</f>', b'"B3" t="str"><f>B2</f><v>pos</v>')
-        assert read(saved)["Hot"] == {"food": "positive"}
+    @pytest.mark.parametrize("cell", ["=B2", "#N/A"])
+    def test_an_error_or_a_formula_without_its_result_is_never_just_blank(self, cell):
+        assert table_of(workbook(data=[["text"], [cell]])).columns == [[cell]]
+
+    def test_a_formula_gives_its_saved_result(self):
+        content = workbook(data=[["text", "food"], ["Good", "=A1"]])
+        for result in (b"pos", b""):
+            saved = edit_parts(content, b"><f>.*?</c>", b' t="str"><f>A1</f><v>%s</v></c>' % result)
+            assert table_of(saved).strings(1) == [result.decode()]
 
     def test_entities_are_not_expanded(self, read):
-        doctype = b'<!DOCTYPE worksheet [<!ENTITY a "aaaa">]><worksheet'
+        doctype = b'<!DOCTYPE sst [<!ENTITY a "aaaa">]><\\1'
+        content = edit_parts(workbook(data=ROWS), b"<(sst|worksheet)", doctype)
         with pytest.raises(DataError, match="damaged"):
-            read(edit_sheet(workbook(data=ROWS), b"<worksheet", doctype))
+            read(edit_parts(content, b">NA<", b">&a;<"))
+
+
+class TestWriting:
+    CELLS = ("=1+1", "@staff", "- slow", "-1", "+2.5", "-", "'quoted'", "<r>x</r>", "_x000D_\r\x07")
+
+    def written(self, path, cells, **options):
+        table = Table("in", ["id", "text"], [range(len(cells)), cells], range(len(cells)))
+        write_table(table, str(path), options=WriteOptions(**options))
+        return table_of(path.read_bytes(), path.name).columns[1]
+
+    @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+    def test_cells_stay_text_and_numbers_stay_numbers(self, tmp_path, name):
+        cells = self.written(tmp_path / name, [*self.CELLS, -1])
+        assert cells == ["'=1+1", "'@staff", "'- slow", *self.CELLS[3:], "-1"]
+        assert list(map(match_key, cells[:-1])) == list(map(match_key, self.CELLS))
+        assert self.written(tmp_path / name, cells) == cells
+        assert self.written(tmp_path / name, self.CELLS, escape_formulas=False) == [*self.CELLS]
+
+    def test_a_workbook_holds_each_value_exactly(self, tmp_path):
+        cells = [*self.CELLS, "007", -1, 0.5, True, None, datetime.datetime(2024, 3, 1, 9, 30)]
+        assert self.written(tmp_path / "out.xlsx", cells) == cells
+
+    @pytest.mark.parametrize("name", ["labels.csv", "model/weights"])
+    def test_only_what_holds_something_needs_overwrite(self, tmp_path, name):
+        refuse_existing(target := tmp_path / name.split("/")[0], overwrite=False)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        refuse_existing(target, overwrite=False)
+        (tmp_path / name).write_text("work")
+        refuse_existing(target, overwrite=True)
+        with pytest.raises(SettingsError, match="--overwrite"):
+            refuse_existing(target, overwrite=False)
 
 
 class TestSources:

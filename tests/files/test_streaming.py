@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import tracemalloc
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,15 +15,16 @@ import pytest
 
 from keras_lfm import limits
 from keras_lfm.data import read_examples
+from keras_lfm.data.answers import open_answers, stream_texts
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import open_texts, read_unlabelled, stream_texts
 from keras_lfm.errors import DataError, Error
 from keras_lfm.files import parquet
 from keras_lfm.files import source as sources
+from keras_lfm.files.formats import read_tables
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.files.messy_files import messy_file
 
-DETECT = ReadOptions()
+DETECT = ReadOptions(as_written=True)
 CSV = "id,text\n" + "".join(f"{i},Good soup\n" for i in range(100))
 JSONL = "".join(f'{{"id": {i}, "text": "Good soup"}}\n' for i in range(100))
 TOO_LONG = "a" * (MAX_TEXT_CHARACTERS + 1)
@@ -41,16 +43,16 @@ def save(tmp_path, monkeypatch):
 
 
 def in_batches(source, split, options):
-    with open_texts(source, split, options) as stream:
+    with open_answers(source, split, options) as stream:
         batches = list(stream.rows)
         assert sum(map(len, batches)) == len(stream.rows)
-        return stream.rows.whole(), [text for batch in batches for text in stream.texts(batch)]
+        return stream.rows.whole(), [text for batch in batches for text in stream.read(batch).texts]
 
 
 def test_batches_add_up_to_the_whole_file(tmp_path, monkeypatch, capsys):
-    def outcome(read, path, options):
+    def outcome(path, options):
         try:
-            table, texts = read(path, "test", ReadOptions(**options))
+            table, texts = in_batches(path, "test", replace(DETECT, **options))
         except Error as error:
             return None, str(error), capsys.readouterr().err
         found = table.header, table.columns, list(table.row_numbers), table.detected, texts
@@ -60,25 +62,25 @@ def test_batches_add_up_to_the_whole_file(tmp_path, monkeypatch, capsys):
     for seed in range(400):
         name, data, options = messy_file(seed)
         (path := tmp_path / name).write_bytes(data)
-        whole = outcome(read_unlabelled, path, options)
+        whole = outcome(path, options)
         with monkeypatch.context() as patch:
             patch.setattr(sources, "BLOCK_BYTES", (5, 16, 64)[seed % 3])
             patch.setattr(parquet, "_ROWS_READ", 3)
-            assert outcome(in_batches, path, options) == whole, seed
+            assert outcome(path, options) == whole, seed
         containers.add(whole[0])
     assert containers == {None, "CSV", "TSV", "JSON", "JSON Lines", "Parquet", "text"}
 
 
 LATE_FAULTS = {
     "Line 1102 .* not valid utf-8": ("in.csv", (CSV + "7,éé\n" * 1000).encode() + b"8,caf\xe9\n"),
-    "more cells than the header's 2: row 102": ("in.csv", CSV + "7,Good, hot\n"),
+    "Row 102 .* more cells than the header's 2": ("in.csv", CSV + "7,Good, hot\n"),
     "Row 102 .* opens a quotation mark": ("in.csv", CSV + '7,"Good\n8,Hot\n'),
     "2 bad cells:\n  row 102,.*\n  row 204,": ("in.csv", (CSV + f"7,{TOO_LONG}\n") * 2),
     "line 101, column 'text': the text has": ("in.txt", "Good\n" * 100 + TOO_LONG),
     "line 101, column 'text': a text must be": ("in.jsonl", JSONL + '{"text": ["Good"]}'),
-    "not valid JSON at line 101, column 10": ("in.jsonl", JSONL + '{"text": }\n' + JSONL),
-    "line 101 .* the key 'id' twice": ("in.jsonl", JSONL + '{"id": 1, "id": 2}'),
-    "Mend line 101": ("in.jsonl", JSONL + "7"),
+    "Line 101 .* not valid JSON at column 10": ("in.jsonl", JSONL + '{"text": }\n' + JSONL),
+    "Line 101 .* the key 'id' twice": ("in.jsonl", JSONL + '{"id": 1, "id": 2}'),
+    "Line 101 .* not an object": ("in.jsonl", JSONL + "7"),
     "damaged gzip": ("in.csv.gz", gzip.compress(CSV.encode())[:-6]),
 }
 
@@ -175,7 +177,8 @@ def test_a_file_is_never_held_in_memory(save, monkeypatch, name):
     path = save(name, BIG_FILES[name](texts))
     tracemalloc.start()
     try:
-        assert sum(map(len, stream_texts(path, DETECT))) == len(texts)
+        with sources.open_source(path) as source:
+            assert sum(map(len, read_tables(source, DETECT)[0])) == len(texts)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
