@@ -1,6 +1,7 @@
 """How saved classifiers read what benchmarks of single sentences hide.
 
     python benchmarks/behaviour.py pairs semeval14-restaurants MODEL...
+    python benchmarks/behaviour.py terse semeval14-restaurants MODEL...
     python benchmarks/behaviour.py reviews semeval16-restaurants-reviews MODEL...
     python benchmarks/behaviour.py filler semeval16-restaurants MODEL...
     python benchmarks/behaviour.py hard benchmarks/hard-reviews.tsv MODEL...
@@ -23,7 +24,14 @@ from keras_lfm.classes import NEGATIVE, NIL, POSITIVE
 Figures = dict[str, float]
 
 PAIRS, FILLER_SENTENCES = 1000, 200
-JOINTS = (", but ", ". ", "; ", ", although ", "\n", ", ")
+JOINTS = (", but ", ". ", "; ", ", although ", "\n", ", ", " and ")
+# For each aspect: things, and words of praise and of blame for them.
+TERSE_WORDS = {
+    "food": ("food pizza sushi dessert", "great good tasty fresh", "terrible bad bland awful"),
+    "service": ("service staff waiter", "great good friendly quick", "terrible bad rude slow"),
+    "ambience": ("atmosphere decor music", "great good lovely nice", "terrible bad dull awful"),
+    "price": ("prices", "great good fair low", "terrible high steep crazy"),
+}
 POLARITIES = {"+": "positive", "-": "negative"}
 
 
@@ -42,6 +50,22 @@ def pairs(classifier: AspectClassifier, data: str, joints: tuple[str, ...] = JOI
             100 * classifier.evaluate(joined, include_seen=True).micro_f1
         )
     return figures
+
+
+def terse(classifier: AspectClassifier, data: str) -> Figures:
+    """Micro-F1 on opposed pairs of four words, such as "Tasty pasta, snotty waiter"."""
+    aspects, rng = keras_lfm.read_examples(data, split="test").aspects, np.random.default_rng(0)
+    texts, labels = [], np.full((PAIRS, len(aspects)), NIL, np.int8)
+    for row in labels:
+        parts = []
+        chosen = rng.choice(list(TERSE_WORDS), 2, replace=False)
+        for aspect, label in zip(chosen, rng.permutation([POSITIVE, NEGATIVE]), strict=True):
+            things, *qualities = (words.split() for words in TERSE_WORDS[aspect])
+            parts.append(f"{rng.choice(qualities[label - POSITIVE])} {rng.choice(things)}")
+            row[aspects.index(aspect)] = label
+        texts.append(", ".join(parts).capitalize() + ".")
+    scores = classifier.evaluate(Examples(texts, aspects, labels), include_seen=True)
+    return {"four-word pairs": 100 * scores.micro_f1}
 
 
 def reviews(classifier: AspectClassifier, data: str) -> Figures:
@@ -75,7 +99,7 @@ def hard(classifier: AspectClassifier, data: str) -> Figures:
     aspects = {aspect for verdicts in wanted for aspect in verdicts}
     right = defaultdict(list)
     for row, own, said in zip(
-        rows, wanted, classifier.predict(r["text"] for r in rows), strict=True
+        rows, wanted, classifier.predict(r["text"].replace("\\n", "\n") for r in rows), strict=True
     ):
         is_right = own == {aspect: said[aspect] for aspect in aspects & said.keys()}
         right[row["kind"]].append(is_right)
@@ -92,7 +116,7 @@ def _with_one_opinion(examples: Examples, label: int) -> list[int]:
 
 def main() -> None:
     checks: dict[str, Callable[..., Figures]] = {
-        check.__name__: check for check in (pairs, reviews, filler, hard)
+        check.__name__: check for check in (pairs, terse, reviews, filler, hard)
     }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter

@@ -20,9 +20,9 @@ import numpy as np
 
 import keras_lfm
 from keras_lfm.cli.flags import select_backend
+from keras_lfm.data.answers import stream_texts
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
-from keras_lfm.data.reading import stream_texts
 from keras_lfm.metrics import choose_threshold, decide, score
 from keras_lfm.training.split import align
 from keras_lfm.workflows.arguments import read_corpus

@@ -36,8 +36,8 @@ def time_stages(scorer: Scorer, texts: Sequence[str]) -> dict[str, float]:
     stages, table = scorer.stages, scorer.stages.table
     timed("whole job", lambda: scorer.score_texts(as_texts(texts)))
     chunks = timed("check and plan", lambda: plan_chunks(as_texts(texts)))
-    # One kernel does the table and the attention, so it also gets a pass without the latter.
-    table_only = NGramReader(table, None, stages.output_shape[0])
+    # One kernel does the table, the context and attention, so it also gets a pass for the first.
+    table_only = NGramReader(table, None, None, stages.output_shape[0])
     for chunk in chunks:
         ids, offsets = timed("tokenize", scorer.encode, texts[chunk])
         ids, offsets, *_ = timed("cut and merge", scorer.segmenter.cut, ids, offsets)
@@ -46,10 +46,10 @@ def time_stages(scorer: Scorer, texts: Sequence[str]) -> dict[str, float]:
     for chunk in chunks:
         ids, offsets, *_ = cut = scorer.segmenter.cut(*scorer.encode(texts[chunk]))
         rows = aligned_empty((len(offsets) - 1, stages.blocks.width))
-        attended = timed("attention", stages.ngrams.read, table, ids, offsets, rows)
+        attended = timed("context and attention", stages.ngrams.read, table, ids, offsets, rows)
         timed("block", stages.blocks, rows)
         timed("cut and merge", cut.merge, timed("head", stages.head.classify, rows, attended))
-    seconds["attention"] -= seconds["table"]
+    seconds["context and attention"] -= seconds["table"]
     seconds["whole job"] = seconds.pop("whole job")
     return seconds
 

@@ -53,7 +53,7 @@ class ModelSettings:
                 object.__setattr__(self, setting.name, value.item())
             elif isinstance(value, os.PathLike):
                 object.__setattr__(self, setting.name, os.fspath(value))
-            if choices := setting.metadata["choices"]:
+            if choices := setting.metadata.get("choices"):
                 check_choice(setting.name, value, choices)
         for name in ("num_chunks", "num_blocks", "embedding_dim"):
             check_integer(name, getattr(self, name))

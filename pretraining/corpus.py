@@ -77,7 +77,7 @@ class Corpus:
         sizes = {name: sum(len(t.split()) for t in own) ** 0.5 for name, own in self.texts.items()}
         for name, texts in self.texts.items():
             yield self._sentences(texts, words * sizes[name] / sum(sizes.values()))
-        yield self._sentences(self.by_aspect.texts, words / 8)
+        yield self._sentences(self.by_aspect.texts, words / 5)
         rng = random.Random(0)
         yield [text for word in vocabulary if self._is_new(text := word_in_context(rng, word))]
         for folder in ("written", "domains"):

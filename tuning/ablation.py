@@ -1,7 +1,7 @@
-"""Does the subspace block help? Trains every variant, option and chunk count on one recipe.
+"""Does the subspace block help? Trains every variant on one recipe.
 
     python tuning/ablation.py             # trains what the results file lacks, then reports
-    python tuning/ablation.py --report    # only prints the tables and draws the plot
+    python tuning/ablation.py --options   # also each option of the block, and other chunk counts
 
 It needs the "benchmarks" extra. Delete the results file after changing the recipe or the layers.
 Several processes can share one results file: give each its own --seeds.
@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 from ablation_plan import RECIPE, Experiment, all_experiments
-from ablation_report import draw_plot, tables
+from ablation_report import tables
 
 import keras_lfm
 from keras_lfm.classes import NEGATIVE, NEUTRAL, POSITIVE, UNKNOWN
@@ -94,25 +94,25 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--results", type=Path, default=ROOT / "tuning" / "ablation.csv")
-    parser.add_argument("--plot", type=Path, default=ROOT / "docs" / "images" / "ablation.png")
+    parser.add_argument("--options", action="store_true", help="also vary the block's options")
     parser.add_argument("--seeds", type=int, nargs="+", help="train only the runs of these seeds")
     parser.add_argument("--report", action="store_true", help="train nothing")
     args = parser.parse_args()
 
     if not args.results.exists():
         append_row(args.results, COLUMNS)
-    for experiment in [] if args.report else all_experiments():
+    experiments = list(all_experiments(with_options=args.options))
+    for experiment in [] if args.report else experiments:
         is_ours = args.seeds is None or experiment.seed in args.seeds
         if is_ours and experiment not in dict(read_results(args.results)):
             row = measure(experiment)
             append_row(args.results, row.values())
             print(*row.values(), flush=True)
     results = dict(read_results(args.results))
-    if missing := [experiment for experiment in all_experiments() if experiment not in results]:
+    if missing := [experiment for experiment in experiments if experiment not in results]:
         print(f"{len(missing)} runs are still to do before there is a report.")
         return
-    print(tables(results))
-    draw_plot(results, args.plot)
+    print(tables(results, with_options=args.options))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Which runs the ablation consists of."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,21 +11,18 @@ RECIPE = Settings(refit=False)
 
 BLOCK = "variant=lfm"
 BASELINE = "variant=traditional"
-DATASETS = ("semeval14-restaurants", "semeval16-restaurants")
-VARIANTS = [f"variant={variant}" for variant in options.VARIANTS]
-VARIANT_SEEDS = range(5)
+SEEDS = range(3)
+VARIANTS = {
+    "semeval14-restaurants": [BASELINE, BLOCK],
+    "semeval16-restaurants": [*(f"variant={name}" for name in options.VARIANTS), "context=false"],
+}
 
 OPTIONS_DATASET = "semeval16-restaurants"
 OPTIONS = [
     *(f"relation={relation}" for relation in options.RELATIONS[1:]),
-    *("pairing=all", "projection=linear", "decoder=basis", "merge=per_chunk"),
-    *("activation=linear", "num_blocks=2"),
+    *("pairing=all", "projection=linear", "decoder=basis", "merge=per_chunk", "num_blocks=2"),
+    *(f"num_chunks={count}" for count in (1, 3, 12, 24)),
 ]
-CHUNKS = {
-    count: BLOCK if count == RECIPE.num_chunks else f"num_chunks={count}"
-    for count in (1, 3, 6, 12, 20)
-}
-OPTION_SEEDS = range(3)
 
 
 class Experiment(NamedTuple):
@@ -37,15 +35,14 @@ class Experiment(NamedTuple):
     @property
     def settings(self) -> Settings:
         name, value = self.change.split("=")
-        changes: dict[str, Any] = {name: int(value) if value.isdigit() else value}
+        changes: dict[str, Any] = {
+            name: json.loads(value) if value.isdigit() or value == "false" else value
+        }
         return replace(RECIPE, seed=self.seed, **changes)
 
 
-def all_experiments() -> Iterator[Experiment]:
-    for seed in OPTION_SEEDS:
-        for change in [*OPTIONS, *CHUNKS.values()]:
-            yield Experiment(OPTIONS_DATASET, change, seed)
-    for dataset in DATASETS:
-        for seed in VARIANT_SEEDS:
-            for change in VARIANTS:
-                yield Experiment(dataset, change, seed)
+def all_experiments(*, with_options: bool = False) -> Iterator[Experiment]:
+    for seed in SEEDS:
+        for dataset, changes in VARIANTS.items():
+            more = OPTIONS if with_options and dataset == OPTIONS_DATASET else []
+            yield from (Experiment(dataset, change, seed) for change in [*changes, *more])

@@ -10,6 +10,7 @@ from keras_lfm.errors import DataError
 from keras_lfm.scoring.encoder import make_encoder
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.general_blocks import GeneralBlocks
+from keras_lfm.scoring.kernels.head import mark_close_calls
 from keras_lfm.scoring.kernels.segments import Cut, Segmenter
 from keras_lfm.scoring.kernels.table import TableBuilder
 from keras_lfm.scoring.network import Network
@@ -20,6 +21,8 @@ from keras_lfm.text.segments import token_roles
 from keras_lfm.text.tokenizer import Ids, Tokenizer
 
 _TEXTS_AT_ONCE = 1024
+# A probability moves by at most a quarter of the change in its log-odds: here by 0.015.
+_MOST_LOG_ODDS_ERROR = 0.06
 
 
 class Scorer:
@@ -31,6 +34,8 @@ class Scorer:
         precision: "exact", or "auto" to allow int16.
         threads: The most threads of one call; by default one for each core.
         cached: Keep the table on disk. That is for weights that have been saved.
+        thresholds: (2, aspects), those of mentions and of complaints. A text whose verdict int16
+            could change is scored again exactly.
     """
 
     def __init__(
@@ -41,6 +46,7 @@ class Scorer:
         threads: int | None = None,
         *,
         cached: bool = True,
+        thresholds: Floats | None = None,
     ) -> None:
         self._network, self._threads = network, threads
         self.encode = make_encoder(tokenizer)
@@ -52,11 +58,15 @@ class Scorer:
         )
         self._exact = ExcerptStages(network, builder)
         quantised = None if precision == "exact" else QuantisedStages(network, builder)
-        self.stages = (
+        error = quantised.trial_error() if quantised else np.inf
+        is_quantised = error <= _MOST_LOG_ODDS_ERROR
+        self.stages: Stages = (
             quantised
-            if quantised and quantised.passes_trial()
+            if quantised and is_quantised
             else Stages(network, builder.open(quantised=False))
         )
+        # Twice what the trial's worst error does to a probability.
+        self._margin, self._thresholds = error / 2, thresholds if is_quantised else None
 
     def score_texts(self, texts: Sequence[str]) -> Floats:
         return self._score_in_chunks(texts, self.encode)
@@ -65,8 +75,7 @@ class Scorer:
         return self._score_in_chunks(sequences, join_ids)
 
     def score_joined(self, ids: Ids, offsets: Offsets) -> Floats:
-        cut = self._cut(ids, offsets)
-        return cut.merge(self.stages.score(cut.ids, cut.offsets))
+        return self._score(self.stages, ids, offsets)
 
     def pooled(self, sequences: Sequence[Ids]) -> Floats:
         parts = []
@@ -94,6 +103,10 @@ class Scorer:
     def _blocks(self) -> GeneralBlocks:
         return GeneralBlocks(self._network.blocks, len(self._network.head))
 
+    def _score(self, stages: Stages, ids: Ids, offsets: Offsets) -> Floats:
+        cut = self._cut(ids, offsets)
+        return cut.merge(stages.score(cut.ids, cut.offsets))
+
     def _cut(self, ids: Ids, offsets: Offsets) -> Cut:
         # The kernels would read outside the table.
         if ids.view(np.uint32).max(initial=0) >= self._num_tokens:
@@ -108,8 +121,19 @@ class Scorer:
     ) -> Floats:
         probabilities = np.empty((len(texts), *self.stages.output_shape), np.float32)
 
+        is_close = np.zeros(len(texts), bool)
+
         def score_chunk(chunk: slice) -> None:
-            probabilities[chunk] = self.score_joined(*encode(texts[chunk]))
+            probabilities[chunk] = own = self.score_joined(*encode(texts[chunk]))
+            if self._thresholds is not None:
+                mark_close_calls(own, self._thresholds, self._margin, is_close[chunk])
 
         run_chunks(score_chunk, plan_chunks(texts), self._threads)
+        rows = np.flatnonzero(is_close)
+        close = [texts[row] for row in rows]
+
+        def score_exactly(chunk: slice) -> None:
+            probabilities[rows[chunk]] = self._score(self._exact, *encode(close[chunk]))
+
+        run_chunks(score_exactly, plan_chunks(close), self._threads)
         return probabilities

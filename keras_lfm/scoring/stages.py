@@ -15,8 +15,6 @@ from keras_lfm.scoring.network import Network
 from keras_lfm.text.padding import Offsets, join_ids
 from keras_lfm.text.tokenizer import Ids
 
-# A probability moves by at most a quarter of the change in its log-odds: here by 0.015.
-_MOST_LOG_ODDS_ERROR = 0.06
 _SHORTEST_SUPPORT_IN_STEPS = 128
 # With more texts than this to score twice, a float32 table is faster.
 _MOST_UNSTEADY = 0.25
@@ -70,7 +68,7 @@ class ExcerptStages(Stages):
 
 
 class QuantisedStages(Stages):
-    """Scores in int16, with two guards against rounding that would show in the probabilities.
+    """Scores in int16, and keeps rounding from showing in the probabilities.
 
     A cosine magnifies the rounding of a support near zero, so such a text is redone exactly.
     """
@@ -89,8 +87,8 @@ class QuantisedStages(Stages):
     def score(self, ids: Ids, offsets: Offsets) -> Floats:
         return self._score(ids, offsets)[0]
 
-    def passes_trial(self) -> bool:
-        """Whether it stays close to float32 on made-up texts. Large weights can prevent that."""
+    def trial_error(self) -> float:
+        """Find the worst error in log-odds on made-up texts, or infinity if many are unsteady."""
         # The legacy generator is the one whose numbers never change.
         random = np.random.RandomState(0)
         tokens = random.randint(1, len(self.table.rows), _TRIAL_TOKENS)
@@ -99,7 +97,7 @@ class QuantisedStages(Stages):
         probabilities, unsteady = self._score(ids, offsets)
         # Log-odds show an error even where a made-up text leaves the model in no doubt.
         errors = np.ptp(np.log(probabilities / self._exact.score(ids, offsets)), axis=-1)
-        return bool(errors.max() <= _MOST_LOG_ODDS_ERROR and unsteady.mean() <= _MOST_UNSTEADY)
+        return float(errors.max()) if unsteady.mean() <= _MOST_UNSTEADY else np.inf
 
     def _score(self, ids: Ids, offsets: Offsets) -> tuple[Floats, NDArray[np.bool_]]:
         probabilities, shortest = self.run(self.table, ids, offsets)

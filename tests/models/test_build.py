@@ -136,3 +136,12 @@ def test_a_compiled_model_reloads_and_trains_on(tmp_path):
     reloaded = keras.saving.load_model(tmp_path / "model.keras")
     assert_allclose(run(reloaded, IDS), run(model, IDS), atol=1e-6)
     assert np.isfinite(reloaded.train_on_batch(IDS, LABELS))
+
+
+def test_it_takes_a_name_a_learning_rate_and_kernel_sizes():
+    model = build_model(20, name="ours", learning_rate=0.25, kernel_sizes=[1, 2], num_kernels=3)
+    assert (model.name, float(model.optimizer.learning_rate.numpy())) == ("ours", 0.25)
+    assert model.get_layer("ngrams").kernel_sizes == (1, 2)
+    assert model.get_layer("head").kernel.shape[0] == 6
+    with pytest.raises(SettingsError, match="2 x num_kernels"):
+        build_model(kernel_sizes=(1, 2), num_kernels=4)

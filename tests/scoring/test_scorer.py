@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_lfm import DataError
+from keras_lfm.metrics import decide
 from keras_lfm.scoring.encoder import join_ids
 from keras_lfm.scoring.kernels.table import TableBuilder
 from keras_lfm.scoring.scorer import Scorer
@@ -93,3 +94,18 @@ def test_a_cosine_of_a_support_that_rounds_to_zero_is_redone(pairing):
     scorer = Scorer(network, TOKENIZER, "auto")
     assert scorer.stages.table.rows.dtype == np.int16
     assert_allclose(scorer.score_ids(sequences), expected, atol=2e-3)
+
+
+def test_rounding_never_changes_a_verdict():
+    network = network_of(random_model(context=True))
+    expected = exact(network, SEQUENCES)
+    rounded = Scorer(network, TOKENIZER, "auto").score_ids(SEQUENCES)
+    # Each threshold lies between the two precisions' answers for some text.
+    worst = abs(rounded - expected)[..., 0].argmax(axis=0), range(3)
+    mentions = 1 - (rounded[..., 0][worst] + expected[..., 0][worst]) / 2
+    assert (decide(rounded, mentions) != decide(expected, mentions)).any()
+
+    scorer = Scorer(network, TOKENIZER, "auto", thresholds=np.array([mentions, [0] * 3], "f4"))
+    guarded = scorer.score_ids(SEQUENCES)
+    assert_array_equal(decide(guarded, mentions), decide(expected, mentions))
+    assert (guarded == rounded).all(axis=(1, 2)).mean() > 0.8

@@ -27,13 +27,12 @@ def test_it_resumes_after_a_torn_row_and_reports_paired_differences(tmp_path, mo
         f1 = 0.5 + experiment.seed / 10 + 0.02 * (experiment.change == "variant=lfm")
         return dict(zip(ablation.COLUMNS, (*experiment, f1, f1, f1, f1, 1000, 1), strict=True))
 
-    results, plot = tmp_path / "results.csv", tmp_path / "plot.png"
+    results = tmp_path / "results.csv"
     monkeypatch.setattr(ablation, "measure", measure)
-    monkeypatch.setattr(sys, "argv", ["ablation.py", f"--results={results}", f"--plot={plot}"])
+    monkeypatch.setattr(sys, "argv", ["ablation.py", f"--results={results}", "--options"])
     ablation.main()
-    assert sorted(measured) == sorted(set(all_experiments()))
-    assert "| `lfm` | 1,000 | 72.0 (+2.0 ± 0.0) |" in capsys.readouterr().out
-    assert plot.exists()
+    assert sorted(measured) == sorted(set(all_experiments(with_options=True)))
+    assert "| `lfm` | 1,000 | 62.0 (+2.0 ± 0.0) |" in capsys.readouterr().out
 
     count = len(measured)
     results.write_bytes(results.read_bytes()[:-12])

@@ -1,4 +1,4 @@
-"""From the blocks' result and attention's logits to probabilities.
+"""From the blocks' result and attention's logits to probabilities, and which are close calls.
 
 A softmax ignores what all its logits share, so nil's is taken as 0, and three are left to compute.
 """
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_lfm.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.compiler import Kernel
 from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply, pack
@@ -71,3 +72,24 @@ def _classify(
                 store(by_class[index], 0, load(by_class[index], 0) / sums)
                 for lane in range(min(FLOAT_LANES, num_aspects - aspect)):
                     probabilities[text, aspect + lane, index] = by_class[index, lane]
+
+
+@Kernel
+def mark_close_calls(
+    probabilities: Floats, thresholds: Floats, margin: float, is_close: NDArray[np.bool_]
+) -> None:
+    """Mark the texts whose verdicts could change if a probability were off by `margin`.
+
+    `thresholds` has a row for mentions and one for complaints, as `metrics.decide` takes them.
+    """
+    for text in range(len(probabilities)):
+        found = False
+        for aspect in range(probabilities.shape[1]):
+            own = probabilities[text, aspect]
+            lead = 1 - own[NIL] - thresholds[0, aspect]
+            if lead > -margin:
+                a, b, c = own[POSITIVE], own[NEGATIVE], own[NEUTRAL]
+                second = max(min(a, b), min(max(a, b), c))
+                found |= lead < margin or max(a, b, c) - second < 2 * margin
+                found |= b > second and abs(b - thresholds[1, aspect]) < margin
+        is_close[text] = found
