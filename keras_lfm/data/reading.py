@@ -4,12 +4,13 @@ import contextlib
 import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from keras_lfm.classes import UNKNOWN
-from keras_lfm.data import layouts, names
+from keras_lfm.data import layouts
+from keras_lfm.data.answers import stream_texts as stream_texts
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.in_memory import table_from_frame
 from keras_lfm.data.label_sheet import CHECKED_COLUMN, is_sheet
@@ -18,12 +19,11 @@ from keras_lfm.data.layouts.finding import NoLabelsError, find_layout
 from keras_lfm.data.names import tidy_name
 from keras_lfm.data.options import ReadOptions, each_of, split_pairs
 from keras_lfm.data.semeval import read_semeval
-from keras_lfm.data.sources import Location, names_texts, open_file, open_rows, read_sheets
-from keras_lfm.data.texts import BadCells, find_text_column, read_texts, tidy_texts
+from keras_lfm.data.sources import names_texts, open_file, open_rows, read_sheets
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.formats import is_xml
-from keras_lfm.files.table import Table, TableStream, holds_only_texts, match_key
-from keras_lfm.messages import listing, logger, quote
+from keras_lfm.files.table import TableStream, match_key
+from keras_lfm.messages import listing, logger
 
 Facts = dict[str, Any]
 
@@ -137,7 +137,7 @@ def _read_parts(source: Any, split: str, options: ReadOptions) -> list[tuple[Exa
     with open_file(source, split) as opened:
         if is_xml(opened):
             facts = {"container": "XML", "layout": "SemEval"}
-            return [(read_semeval(opened.whole(), opened.name), facts)]
+            return [(read_semeval(opened, options.encoding), facts)]
         sheets = read_sheets(opened, options, lambda rows: _has_labels(rows, options), whole=True)
         return [layouts.read_table(rows.whole(), options) for rows in sheets]
 
@@ -185,69 +185,3 @@ def _has_labels(rows: TableStream, options: ReadOptions) -> bool:
     except DataError:
         return names_texts(rows.head, options)
     return True
-
-
-@_collector_paused()
-def read_unlabelled(source: Location, split: str, options: ReadOptions) -> tuple[Table, list[str]]:
-    """Read every row as it is, and each row's text, which is empty where the row has none."""
-    with open_rows(source, split, options, whole=True) as rows:
-        table = rows.whole()
-    return table, _find_texts(TableStream.of(table), options).texts(table)
-
-
-@dataclass(frozen=True, eq=False)
-class TextStream:
-    """Every row of a source in batches, and which of its columns holds the texts."""
-
-    rows: TableStream
-    column: int
-
-    def texts(self, batch: Table) -> list[str]:
-        """The text of each row of one batch, which is empty where the row has none or is bad."""
-        texts = tidy_texts(batch.columns[self.column])[0]
-        for row in batch.faults:
-            texts[row] = ""
-        return texts
-
-    def faults(self, batch: Table) -> dict[int, str]:
-        """Why each bad row of one batch is bad, by its index in the batch."""
-        cells = batch.columns[self.column]
-        return {**({} if holds_only_texts(cells) else tidy_texts(cells)[1]), **batch.faults}
-
-
-@contextlib.contextmanager
-def open_texts(source: Location, split: str, options: ReadOptions) -> Iterator[TextStream]:
-    """Open a source of any size, to be read in batches any number of times, in flat memory.
-
-    It is first checked to its end, so a fault in its last row costs no work on the others.
-    """
-    with open_rows(source, split, options) as rows:
-        yield _find_texts(rows, options)
-
-
-def stream_texts(source: Location, options: ReadOptions) -> Iterator[list[str]]:
-    """Read the texts in the order of the source, batch by batch, without the blank ones."""
-    with open_texts(source, "train", options) as stream:
-        for batch in stream.rows:
-            if texts := list(filter(None, stream.texts(batch))):
-                yield texts
-
-
-def _find_texts(rows: TableStream, options: ReadOptions) -> TextStream:
-    """Find the column of texts, and raise unless every cell of it can be one."""
-    head = rows.head
-    column = find_text_column(rows, options.text_column)
-    if options.text_column is None and not names.is_plain_text_name(head.header[column]):
-        logger.info("Reading the texts from column %s.", quote(head.title(column)))
-    bad, has_texts = BadCells(head), False
-    for batch in rows:
-        bad.table = batch
-        if not has_texts or not holds_only_texts(batch.columns[column]):
-            has_texts = any(read_texts(batch, column, bad)) or has_texts
-        if has_texts and (column in rows.vetted or options.skip_bad_rows):
-            break
-    if not options.skip_bad_rows:
-        bad.raise_if_any(options.skip_advice.strip())
-    if not has_texts:
-        logger.warning("Column %s of %s has no texts.", quote(head.title(column)), head.name)
-    return TextStream(rows, column)

@@ -1,6 +1,5 @@
 """The XML of SemEval 2014, 2015 and 2016 and of MAMS, labelled by sentence or by review."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -15,6 +14,8 @@ from keras_lfm.classes import CLASSES, UNKNOWN
 from keras_lfm.data.examples import Examples, Opinion
 from keras_lfm.data.labels import POLARITIES, check_aspect_names
 from keras_lfm.errors import DataError
+from keras_lfm.files.options import FileOptions
+from keras_lfm.files.source import Source, Text
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.messages import logger
 
@@ -24,15 +25,6 @@ MAX_DEPTH = 32
 _MAX_LISTED_FAULTS = 20
 _OPINION_TAGS = ("aspectcategory", "opinion")
 _POLARITIES = {CLASSES[label]: label for label in POLARITIES} | {"conflict": UNKNOWN, "": UNKNOWN}
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_ENCODING_BY_FIRST_BYTES = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    b"<\0": "utf-16-le",
-    b"\0<": "utf-16-be",
-}
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]{1,40})["']""")
 
 
@@ -44,13 +36,13 @@ class _Record(NamedTuple):
     text: str
 
 
-def read_semeval(content: bytes, name: str) -> Examples:
-    """Read the labelled sentences or reviews of the file `name`.
+def read_semeval(source: Source, encoding: str | None = None) -> Examples:
+    """Read the labelled sentences or reviews of a file.
 
     Those with no opinion and repeated ones are kept; only those marked `OutOfScope` are left out.
     An aspect marked `conflict`, or given two polarities or none, is unknown.
     """
-    records = _read_records(content, name)
+    records, name = _read_records(source, encoding), source.name
     in_scope = [r for r in records if r.element.get("outofscope", "").casefold() != "true"]
     faults: list[str] = []
     opinions = [list(_opinions(record, faults)) for record in in_scope]
@@ -70,13 +62,18 @@ def read_semeval(content: bytes, name: str) -> Examples:
     return replace(examples, places=[record.place for record in in_scope])
 
 
-def read_semeval_texts(content: bytes, name: str) -> list[str]:
-    """Read every sentence or review of the file `name`, whatever its labels."""
-    return [record.text for record in _read_records(content, name)]
+def read_semeval_texts(source: Source, encoding: str | None = None) -> list[str]:
+    """Read every sentence or review of a file, whatever its labels."""
+    return [record.text for record in _read_records(source, encoding)]
 
 
-def _read_records(content: bytes, name: str) -> list[_Record]:
-    root = _parse(_decode(content, name), name)
+def _read_records(source: Source, encoding: str | None) -> list[_Record]:
+    content, name = source.whole(), source.name
+    # Editors save a file as UTF-8 and leave its declaration, so that counts only if they did not.
+    declared = _DECLARED_ENCODING.match(content)
+    if declared and "\ufffd" in content.decode(errors="replace"):
+        encoding = encoding or declared[1].decode()
+    root = _parse(Text(source, FileOptions(encoding=encoding)).whole(), name)
     by_review = any(
         review.find("opinions") is not None or _sentences(review) == [review]
         for review in root.iter("review")
@@ -154,25 +151,10 @@ def _raise_faults(faults: list[str], name: str) -> None:
         raise DataError("\n  ".join(lines))
 
 
-def _decode(content: bytes, name: str) -> str:
-    """Editors change a file's encoding and leave its declaration, so that is trusted last."""
-    encodings = [e for start, e in _ENCODING_BY_FIRST_BYTES.items() if content.startswith(start)]
-    if not encodings:
-        encodings = ["utf-8"]
-        if declared := _DECLARED_ENCODING.match(content):
-            encodings.append(declared[1].decode())
-    for encoding in encodings:
-        try:
-            return content.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            cause = error
-    raise DataError(f"{name} is not in the encoding that it declares ({cause}). Save it as UTF-8.")
-
-
 def _parse(document: str, name: str) -> Element:
     """Give the root of a tree whose names are in lower case and free of namespaces."""
     # XML allows no blank before its declaration, so move the declaration before the blanks.
-    document = re.sub(r"\A(\s+)(<\?xml[^>]*>)", r"\2\1", document.lstrip("\ufeff"))
+    document = re.sub(r"\A(\s+)(<\?xml[^>]*>)", r"\2\1", document)
     place, depth, sentences = "before its first sentence", 0, 0
     try:
         for event, element in iterparse(io.StringIO(document), ("start", "end"), forbid_dtd=True):

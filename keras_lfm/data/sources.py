@@ -31,7 +31,7 @@ def open_rows(
         return
     with open_file(source, split) as opened:
         if is_xml(opened):
-            texts = read_semeval_texts(opened.whole(), opened.name)
+            texts = read_semeval_texts(opened, options.encoding)
             numbers = range(1, len(texts) + 1)
             yield TableStream.of(Table(opened.name, ["text"], [texts], numbers, "sentence"))
             return

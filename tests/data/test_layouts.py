@@ -514,6 +514,13 @@ class TestListed:
     def test_without_a_header_the_first_row_is_kept(self, read, cell):
         assert list(read(as_csv(["Good", cell], ["Hot", cell]))) == ["Good", "Hot"]
 
+    @pytest.mark.parametrize("cell", ["none", "[]"])
+    def test_a_first_row_without_opinions_is_not_lost_as_a_header(self, read, cell):
+        content = as_csv(["Hm", cell], ["Good soup", "food:pos"], ["Cold tea", "food:neg"])
+        with pytest.raises(DataError, match="--header-rows 0"):
+            read(content)
+        assert list(read(content, header_rows=0)) == ["Hm", "Good soup", "Cold tea"]
+
     def test_two_columns_that_differ_ask_for_a_flag(self, read):
         content = as_csv(["text", "anna", "ben"], ["Hm", "food:pos", "food:neg"])
         with pytest.raises(DataError, match="--opinions-column, one of: 'anna', 'ben'"):

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.data import catalogue
 from keras_lfm.data.semeval import MAX_DEPTH, read_semeval, read_semeval_texts
-from keras_lfm.errors import DataError
+from keras_lfm.errors import DataError, Error
+from keras_lfm.files.source import Source
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.messages import logger
 
@@ -51,9 +52,13 @@ def notices(caplog, monkeypatch):
     return caplog
 
 
-def read(document):
+def xml(document):
     content = document if isinstance(document, bytes) else document.encode()
-    examples = read_semeval(content, "reviews.xml")
+    return Source.of_bytes("reviews.xml", content)
+
+
+def read(document):
+    examples = read_semeval(xml(document))
     words = dict(enumerate(CLASSES)) | {UNKNOWN: "?"}
     return [
         (text, {a: words[n] for a, n in zip(examples.aspects, row, strict=True) if n != NIL})
@@ -75,7 +80,7 @@ def test_reads_categories_and_ignores_terms():
 
 
 def test_other_aspects_are_nil():
-    assert read_semeval(SENTENCES.encode(), "reviews.xml").unlisted == NIL
+    assert read_semeval(xml(SENTENCES)).unlisted == NIL
 
 
 def test_a_repeated_pair_counts_once_and_two_polarities_are_unknown():
@@ -102,7 +107,7 @@ def test_out_of_scope_is_left_out_of_examples_only(notices):
     </sentences></Review></Reviews>"""
     assert read(document) == [("Fine soup.", {"food": "positive"}), ("", {})]
     assert "left out 1 of 3" in notices.text
-    assert read_semeval_texts(document.encode(), "x") == ["Next door is better.", "Fine soup.", ""]
+    assert read_semeval_texts(xml(document)) == ["Next door is better.", "Fine soup.", ""]
 
 
 def test_reviews_are_joined_where_whole_reviews_are_labelled():
@@ -114,7 +119,7 @@ def test_reviews_are_joined_where_whole_reviews_are_labelled():
     )
     expected = [("Fine soup. Fresh bread.", {"food": "positive"}), ("Shut on Mondays.", {})]
     assert read(document) == expected
-    assert read_semeval_texts(document.encode(), "x") == [text for text, _ in expected]
+    assert read_semeval_texts(xml(document)) == [text for text, _ in expected]
 
 
 def test_markup_inside_a_text_loses_no_words():
@@ -185,8 +190,6 @@ def test_one_run_lists_the_first_faults_and_counts_the_rest():
         (b"", "damaged before its first sentence"),
         (SENTENCES[:-30], "damaged in or after sentence 3"),
         ("<html><body>Sign in</body></html>", "no <sentence>"),
-        (SENTENCES.encode("cp1252"), "Save it as UTF-8"),
-        (SENTENCES.replace("UTF-8", "unheard-of").encode("cp1252"), "Save it as UTF-8"),
         (f"<all>{sentences('<text>Soup.</text>')}{FOOD}</all>", "outside any <sentence>"),
         (sentences('<text>Soup.</text><aspectTerm term="Soup"/>'), "no aspect categories"),
     ],
@@ -197,9 +200,17 @@ def test_unusable_files_are_refused(content, message):
         read(content)
 
 
+@pytest.mark.parametrize("declared", ["UTF-8", "unheard-of"])
+def test_a_wrong_declaration_is_overruled_by_the_flag(declared):
+    source = xml(SENTENCES.replace("UTF-8", declared).encode("cp1252"))
+    with pytest.raises(Error, match="--encoding"):
+        read_semeval(source)
+    assert read_semeval(source, "cp1252").texts[0] == SENTENCES_READ[0][0]
+
+
 def test_texts_are_read_whatever_the_labels():
     document = sentences("<text>Soup.</text>", f"<text>Soup.</text>{opinion('food', 'yum')}")
-    assert read_semeval_texts(document.encode(), "x") == ["Soup.", "Soup."]
+    assert read_semeval_texts(xml(document)) == ["Soup.", "Soup."]
 
 
 @pytest.mark.parametrize("reader", [read_semeval, read_semeval_texts])
@@ -209,7 +220,7 @@ def test_entities_are_never_expanded(reader, definition, tmp_path):
     entity = definition.format(uri=(tmp_path / "dish.txt").as_uri())
     document = f"<!DOCTYPE s [<!ENTITY dish {entity}>]>" + sentences(f"<text>&dish;</text>{FOOD}")
     with pytest.raises(DataError, match="entities are never expanded"):
-        reader(document.encode(), "x")
+        reader(xml(document))
 
 
 @seeded
@@ -267,4 +278,4 @@ def test_every_label_of_the_benchmarks(name):
             count_with_patterns(document)
         )
         unit = "<Review " if name.endswith("-reviews") else "</sentence>"
-        assert len(read_semeval_texts(path.read_bytes(), name)) == document.count(unit)
+        assert len(read_semeval_texts(xml(path.read_bytes()))) == document.count(unit)

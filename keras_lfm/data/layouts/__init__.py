@@ -45,10 +45,11 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
     options = label_sheet.own_options(table, options)
     marks = label_sheet.find_marks(table)
     layout, text_columns = find_layout(table, options, marks.values())
-    if table.doubt and not all(table.header[i].strip() for i in layout.columns):
+    labels = LabelMap(options.labels, layout.meanings)
+    if table.doubt and any(kind_of(table.header[i], "", labels) != "other" for i in layout.columns):
         raise DataError(table.doubt)
     table, texts = _with_texts(table, text_columns, layout)
-    labels, cells = LabelMap(options.labels, layout.meanings), gaps.label_cells(table, layout)
+    cells = gaps.label_cells(table, layout)
     aspects, found, words = _read_labels(table, cells, layout, labels)
 
     # Beside an aspect's name, only its polarity shows whether a row was labelled.
@@ -77,7 +78,8 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
 
 def _records(table: Table, options: ReadOptions) -> Table:
     """The rows that hold data. A first row with labels in it is one of them, and no header."""
-    kinds = {kind_of(cell.strip(), "", LabelMap()) for cell in table.header if cell.strip()}
+    labels = LabelMap(options.labels)
+    kinds = {kind_of(cell.strip(), "", labels) for cell in table.header}
     is_named = options.header_rows is not None or any(map(names.is_text_name, table.header))
     if not is_named and kinds & {"label", "opinions", "quadruple"} and table.row_word == "row":
         columns = [[top, *cells] for top, cells in zip(table.header, table.columns, strict=True)]
