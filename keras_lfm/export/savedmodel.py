@@ -9,10 +9,12 @@ import tensorflow as tf
 from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE
 from keras_lfm.export import check
 from keras_lfm.export.graph_tokenizer import GraphTokenizer
+from keras_lfm.layers import Segments
 from keras_lfm.metrics import decide
 from keras_lfm.storage.folder import Trained
 from keras_lfm.storage.metadata import Metadata
 from keras_lfm.text.padding import MAX_BATCH_TOKENS
+from keras_lfm.text.segments import MOST_FOREIGNNESS, Role
 
 Outputs = dict[str, tf.Tensor]
 
@@ -39,11 +41,13 @@ def write(trained: Trained, folder: Path) -> None:
         return _outputs(predict_ragged(trained.model, ids), trained.metadata)
 
     def serving_default(text: tf.Tensor) -> Outputs:
-        return answer(encode(text))
+        ids = encode(text)
+        return answer(ids) | _other_language(trained.model, ids, text)
 
     def token_ids(ids: tf.Tensor) -> Outputs:
         ids = _in_vocabulary(ids, trained.tokenizer.size)
-        return answer(tf.RaggedTensor.from_tensor(ids, padding=0, row_splits_dtype=tf.int32))
+        ragged = tf.RaggedTensor.from_tensor(ids, padding=0, row_splits_dtype=tf.int32)
+        return answer(ragged) | _other_language(trained.model, ragged)
 
     def tokenize(text: tf.Tensor) -> Outputs:
         return {"ids": tf.ensure_shape(encode(text).to_tensor(), _IDS.shape)}
@@ -95,6 +99,21 @@ def _outputs(probabilities: tf.Tensor, metadata: Metadata) -> Outputs:
         "labels": tf.gather(tf.constant(CLASSES), tf.where(mentioned, polarity, NIL)),
         "aspects": tf.tile(tf.constant([metadata.aspects]), [tf.shape(probabilities)[0], 1]),
     }
+
+
+def _other_language(
+    model: keras.Model, ids: tf.RaggedTensor, text: tf.Tensor | None = None
+) -> Outputs:
+    """The output of `in_other_language`, for a network that leaves such texts unread."""
+    layer = next((layer for layer in model.layers if isinstance(layer, Segments)), None)
+    if layer is None or layer.foreignness is None:
+        return {}
+    roles, scores = (tf.gather(table.astype(np.int32), ids) for table in layer.get_weights())
+    is_foreign = tf.reduce_sum(scores, axis=1) > MOST_FOREIGNNESS
+    if text is not None:
+        is_blank = tf.reduce_max(roles, axis=1) < int(Role.PIECE)
+        is_foreign |= is_blank & tf.strings.regex_full_match(text, r"\C*[^\PL[:ascii:]]\C*")
+    return {"other_language": tf.ensure_shape(is_foreign, [None])}
 
 
 def _in_vocabulary(ids: tf.Tensor, size: int) -> tf.Tensor:

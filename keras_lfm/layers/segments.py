@@ -67,13 +67,10 @@ class Segments(keras.Layer):
 
         is_read = (roles > int(Role.BREAK)) & (ops.max(is_readable, axis=1, keepdims=True) > 0)
         if self.foreignness is not None:
-            in_segment = _sums(_look_up(self.foreignness, ids), starts)
-            is_read &= (in_segment <= MOST_FOREIGNNESS) & ~self.is_foreign(ids)[:, None]
+            scores = _look_up(self.foreignness, ids)
+            is_read &= _sums(scores, starts) <= MOST_FOREIGNNESS
+            is_read &= ops.sum(scores, axis=1, keepdims=True) <= MOST_FOREIGNNESS
         return ops.where(is_read, _count_through_batch(starts), 0)[:, :-1]
-
-    def is_foreign(self, ids: Tensor) -> Tensor:
-        """Tell, for each text, whether it is in another language. It needs `languages`."""
-        return ops.sum(_look_up(self.foreignness, ids), axis=1) > MOST_FOREIGNNESS
 
     def compute_output_spec(self, inputs: Tensor) -> keras.KerasTensor:
         return keras.KerasTensor(inputs.shape, dtype="int32")
