@@ -52,12 +52,16 @@ class Explanation:
         text: The text, unchanged.
         aspects: The evidence for each aspect that the text is predicted to mention.
         chunk_weights: Of shape (blocks, C), or (blocks, C, C) with `pairing="all"`: the mean
-            over the text's segments. None for a variant that has no chunk weights.
+            over the text's segments. None for a variant that has no chunk weights. They are worked
+            out when they are first read.
     """
 
     text: str
     aspects: dict[str, Evidence]
     chunk_weights: NDArray[np.float32] | None = field(compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.text, self.aspects, self.chunk_weights)
 
     def to_dict(self) -> dict[str, Any]:
         """The same fields, as `json.dumps` takes them."""
@@ -82,3 +86,21 @@ class Explanation:
         # The classes keep a notebook from reading "$5 or $6" as maths.
         body = "".join(cells.format(*row) for row in rows)
         return f"<table class='tex2jax_ignore mathjax_ignore'>{body}</table>"
+
+
+class _Deferred:
+    """A field that may be given a function, which is called when the field is first read."""
+
+    def __set__(self, owner: Explanation, value: Any) -> None:
+        vars(owner)["chunk_weights"] = value
+
+    def __get__(self, owner: Explanation | None, kind: type) -> Any:
+        if owner is None:
+            return self
+        if callable(value := vars(owner)["chunk_weights"]):
+            self.__set__(owner, value := value())
+        return value
+
+
+# Set afterwards, since a dataclass would take it for the field's default.
+Explanation.chunk_weights = _Deferred()  # type: ignore[assignment, misc]

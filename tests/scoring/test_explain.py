@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,6 @@ import numpy as np
 import pytest
 
 import keras_lfm
-from keras_lfm import Phrase
 from keras_lfm.runner import KerasEngine
 from keras_lfm.scoring.evidence import choose_phrases, explain
 from keras_lfm.scoring.scorer import Scorer
@@ -84,7 +84,9 @@ def test_no_texts(classifier):
         classifier.explain("the soup was burnt")
 
 
-@pytest.mark.parametrize("before", ["👨‍👩‍👧 ", "cafe\u0301 cre\u0300me ", "\ud83d \0İ\r\n"])
+@pytest.mark.parametrize(
+    "before", ["👨‍👩‍👧 ", "cafe\u0301 cre\u0300me ", "\ud83d \0İ\r\n", "<p>&quot;"]
+)
 def test_offsets_are_into_the_original_text(classifier, before):
     text = f"{before}our host was RUDE"
     phrases = classifier.explain([text])[0].aspects["service"].phrases
@@ -127,18 +129,27 @@ def test_it_follows_changes_to_the_weights(saved_classifier):
     assert phrases_of(classifier.explain(TEXTS)[0]) == {"food": (), "service": ()}
 
 
+def phrases_from(*supports):
+    """Each side's support by word, to (side, first word, last word, share) for each phrase."""
+    rows = [(side, *item) for side, own in enumerate(supports) for item in own.items()]
+    return list(zip(*choose_phrases(*map(np.array, zip(*rows, strict=True))), strict=True))
+
+
 def test_phrases_join_neighbours_and_leave_out_weak_words():
-    spans = np.array([(start, start + 1) for start in range(0, 12, 2)])
-    support = {0: 3, 2: 4, 3: 2, 4: 0.5, 5: 0.5}
-    assert choose_phrases("a b c d e f", spans, support) == (
-        Phrase("c d", 4, 7, 0.6),
-        Phrase("a", 0, 1, 0.3),
-    )
+    support = {0: 3, 1: 0, 2: 4, 3: 2, 4: 0.5, 5: 0.5}
+    assert phrases_from(support, {4: 0.1}, {5: 0}) == [(0, 2, 3, 0.6), (0, 0, 0, 0.3), (1, 4, 4, 1)]
+    assert phrases_from({0: 0}) == []
 
 
 def test_one_weak_word_does_not_part_a_phrase():
-    spans = [(0, 1), (2, 3), (4, 5)]
-    assert choose_phrases("a b c", spans, {0: 4, 1: 0.1, 2: 4}) == (Phrase("a b c", 0, 5, 1),)
+    assert phrases_from({0: 4, 1: 0.1, 2: 4}, {0: 1, 2: 1}) == [(0, 0, 2, 1), (1, 0, 2, 1)]
+
+
+def test_an_explanation_is_pickled_with_its_chunk_weights_and_without_the_network(classifier):
+    explanation = classifier.explain(TEXTS)[2]
+    stored = pickle.dumps(explanation)
+    assert len(stored) < 2000
+    assert pickle.loads(stored).to_dict() == replace(explanation).to_dict()
 
 
 def test_it_follows_a_new_fit(saved_classifier):
