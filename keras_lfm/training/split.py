@@ -56,18 +56,22 @@ def learnable(examples: Examples, known: Sequence[str] = ()) -> Examples:
 
     The `known` aspects are those that the network has learned already.
     """
-    keys, kept, blank, never_absent = set(map(match_key, known)), [], [], []
-    for name, labels in zip(examples.aspects, examples.labels.T, strict=True):
-        (blank if (labels == UNKNOWN).all() else kept).append(name)
-        is_partial = 0.5 < (labels == UNKNOWN).mean() < 1 if len(labels) else False
-        if is_partial and NIL not in labels and match_key(name) not in keys:
-            never_absent.append(name)
+    keys = set(map(match_key, known))
+    unknown_shares = (examples.labels == UNKNOWN).sum(axis=0) / max(len(examples), 1)
+    shares = dict(zip(examples.aspects, unknown_shares, strict=True))
+    never_absent = [
+        name
+        for name, labels in zip(examples.aspects, examples.labels.T, strict=True)
+        if 0.5 < shares[name] < 1 and NIL not in labels and match_key(name) not in keys
+    ]
     if never_absent:
         raise DataError(
             f"Only texts that mention {listing(never_absent)} have a label for it, so the model "
             "would find it everywhere. Label some other texts as nil for it, or drop it with "
             "--rename NAME=."
         )
+    kept = [name for name in shares if shares[name] < 1]
+    blank = [name for name in shares if name not in kept]
     if not kept or not blank:
         return examples
     logger.info("No text has a label for %s, so nothing is learned about it.", listing(blank))

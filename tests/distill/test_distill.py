@@ -203,6 +203,12 @@ def test_any_object_with_predict_proba_teaches(tmp_path, monkeypatch):
             distill(tmp_path, None, pool, teacher=SimpleNamespace(**vars(teacher) | fault))
 
 
+def test_a_saved_classifier_teaches(saved_classifier, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    result = distill(tmp_path, teacher=saved_classifier, budget=10, student_epochs=1)
+    assert result.teacher.micro_f1 > 0.9
+
+
 def test_a_student_with_few_texts_gets_more_epochs():
     epochs = [student.student_settings(Settings(), None, n).epochs for n in (60_000, 6400, 10)]
     assert epochs == [4, 12, 40]

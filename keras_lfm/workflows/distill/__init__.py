@@ -23,7 +23,7 @@ from keras_lfm.files.table import match_key
 from keras_lfm.messages import listing, logger
 from keras_lfm.metrics import Scores
 from keras_lfm.settings import Settings
-from keras_lfm.storage.folder import save_folder
+from keras_lfm.storage.folder import MODEL_FILE, save_folder
 from keras_lfm.text.inputs import as_texts, check_column
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.meter import Meter
@@ -92,6 +92,8 @@ def distill(
     plan = take_options(Distillation, plan, changes)
     # No model may see the validation texts, or the three could not be compared on them.
     settings = replace(AspectClassifier(settings, **changes).settings, refit=False)
+    if isinstance(plan.teacher, str) and Path(plan.teacher, MODEL_FILE).expanduser().exists():
+        plan = replace(plan, teacher=load(plan.teacher))
     _check_teacher(plan, unlabelled, teacher_labels)
     target = Path(out or "model").expanduser()
     cache = Path(cache or f"{target.resolve()}.distill").expanduser()

@@ -43,7 +43,8 @@ class Distillation:
     Attributes:
         teacher: An encoder on the Hugging Face hub, or its folder. "auto" is a 12-layer MiniLM,
             English or multilingual as the texts need. Or any object whose `predict_proba` takes a
-            list of texts to an array of shape (texts, aspects, 4); that is not fine-tuned.
+            list of texts to an array of shape (texts, aspects, 4), or a saved classifier's
+            folder; those are not fine-tuned.
         teacher_epochs: The teacher's passes over the labelled texts. By default 5, or more for
             few texts.
         teacher_learning_rate: Its peak. By default it follows from the encoder's size.

@@ -73,10 +73,11 @@ def tune(
     corpus = read_corpus(data, validation, base)
 
     from keras_lfm.training.fit import fit_corpus
+    from keras_lfm.training.start import sized
     from keras_lfm.workflows.tune.trials import TrialTrainer
     from keras_lfm.workflows.tune.tuner import search, work
 
-    trainer = TrialTrainer(corpus, base, space)
+    trainer = TrialTrainer(corpus, sized(base, corpus), space)
     if is_worker():
         work(trainer, plan)
         return None

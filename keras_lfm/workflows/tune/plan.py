@@ -37,7 +37,7 @@ class SearchSpace:
         also: Other settings to search: relation, num_blocks, dropout, learning_rate.
     """
 
-    num_kernels: Sequence[int] = (40, 60, 100, 140, 200)
+    num_kernels: Sequence[int] = (24, 48, 64, 100, 140)
     num_chunks: Sequence[int] = (1, 2, 3, 4, 6, 10, 15, 20)
     also: Sequence[str] = ()
 

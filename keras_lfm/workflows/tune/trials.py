@@ -18,7 +18,7 @@ from keras_lfm.text.padding import plan_batches
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.fit import fit_network
 from keras_lfm.training.schedule import count_epochs
-from keras_lfm.training.start import new_network
+from keras_lfm.training.start import new_network, sized
 from keras_lfm.workflows.arguments import read_corpus
 from keras_lfm.workflows.tune.journal import Run
 from keras_lfm.workflows.tune.plan import SearchSpace
@@ -98,8 +98,9 @@ class AspectHyperModel(keras_tuner.HyperModel):
     ) -> None:
         super().__init__(name="keras_lfm")
         self.space = space or SearchSpace()
-        self.settings = settings or Settings()
-        self.corpus = read_corpus(data, validation, self.settings)
+        settings = settings or Settings()
+        self.corpus = read_corpus(data, validation, settings)
+        self.settings = sized(settings, self.corpus)
 
     def settings_for(self, hp: keras_tuner.HyperParameters) -> Settings:
         """Return a trial's settings, as `AspectClassifier` takes them."""
