@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -159,10 +159,9 @@ class AspectClassifier:
         if not include_seen:
             examples = leave_out_seen(examples, self)
         gold = examples.labels[:, : len(self.aspects)]
-        probabilities = self.predict_proba(examples.texts)
+        probabilities = as_classifier(self, precision="exact").predict_proba(examples.texts)
         choice = choose_complaint_thresholds(probabilities, gold, self.thresholds, precision)
-        runner = self._runner
-        runner.metadata = replace(runner.metadata, complaint_thresholds=choice.thresholds)
+        self._runner.set_complaint_thresholds(choice.thresholds)
         return choice
 
     def evaluate(

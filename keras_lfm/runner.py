@@ -46,6 +46,10 @@ class Runner:
         other._threads = threads or self._threads
         return other
 
+    def set_complaint_thresholds(self, thresholds: tuple[float, ...]) -> None:
+        self.metadata = replace(self.metadata, complaint_thresholds=thresholds)
+        self._engine = None  # It takes more care over the probabilities near a threshold.
+
     def engine(self) -> Engine:
         self.notice_changes()
         if (engine := self._engine) is None:
@@ -96,8 +100,16 @@ class Runner:
             network = read_network(describe_layers(self._model), named_weights(self._model))
         if network is None or getattr(numba.config, "DISABLE_JIT", False):
             return KerasEngine(self._open_model(), self.tokenizer)
-        is_saved = self._saved is not None
-        return Scorer(network, self.tokenizer, self._precision, self._threads, cached=is_saved)
+        for_mentions = self.metadata.thresholds
+        for_complaints = self.metadata.complaint_thresholds or (0.0,) * len(for_mentions)
+        return Scorer(
+            network,
+            self.tokenizer,
+            self._precision,
+            self._threads,
+            cached=self._saved is not None,
+            thresholds=np.array([for_mentions, for_complaints], np.float32),
+        )
 
 
 class KerasEngine:

@@ -1,6 +1,5 @@
 """Going on from a trained classifier, with new labels or a new aspect."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -25,7 +24,7 @@ def test_a_new_aspect_is_learned_and_the_old_ones_are_kept(classifier):
     texts, labels = [text for text, _ in ROWS], [{"price": own or "nil"} for _, own in ROWS]
     sequel = AspectClassifier(epochs=30, learning_rate=0.02, batch_size=16)
     strict = as_classifier(classifier, precision="exact")
-    strict._runner.metadata = replace(strict._runner.metadata, complaint_thresholds=(0.4, 0.4))
+    strict._runner.set_complaint_thresholds((0.4, 0.4))
     given = sequel.get_params()
     sequel.fit(texts, labels, start_from=strict, verbose=False)
     assert (sequel.get_params(), sequel.settings.num_kernels) == (given, 8)
