@@ -64,7 +64,7 @@ def test_importing_the_package_lets_keras_open_a_model(keras_files, imports):
     code = f"""
 import sys
 # Keras can do without these, and would spend seconds on importing them.
-sys.modules.update(dict.fromkeys(["tensorflow", "torch", "sklearn", "pandas", "matplotlib"]))
+sys.modules.update(dict.fromkeys(["tensorflow", "sklearn", "pandas", "matplotlib"]))
 import {imports}
 for path in sys.argv[1:]:
     print(keras.saving.load_model(path).output_shape[-1])
