@@ -128,7 +128,7 @@ class AspectClassifier:
     def explain(self, texts: Iterable[str]) -> list[Explanation]:
         """For each text, the verdicts of `predict` with the phrases that decided them."""
         texts, runner = as_texts(texts), self._runner
-        return explain(runner.engine(), runner.tokenizer, runner.metadata, texts)
+        return explain(runner.engine(), runner.metadata, texts)
 
     def suggest(self, texts: Iterable[str], n: int = 200) -> list[int]:
         """The indices of the `n` texts most worth labelling next, the most useful first.

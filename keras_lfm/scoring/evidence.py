@@ -62,9 +62,7 @@ class _Witnesses(NamedTuple):
     labels: Indices
 
 
-def explain(
-    engine: Engine, tokenizer: object, metadata: Metadata, texts: Sequence[str]
-) -> list[Explanation]:
+def explain(engine: Engine, metadata: Metadata, texts: Sequence[str]) -> list[Explanation]:
     """Explain each text's verdicts, which are those of `predict`."""
     batches = (texts[chunk] for chunk in plan_chunks(texts))
     return [each for batch in batches for each in _explain(engine, metadata, batch)]

@@ -59,7 +59,7 @@ def test_keras_gives_the_scorers_evidence(classifier, variant):
     model = random_model(2, tokenizer=tokenizer, segments=True, variant=variant)
     engines = Scorer(network_of(model), tokenizer, "exact"), KerasEngine(model, tokenizer)
     metadata = replace(classifier._trained.metadata, thresholds=(0, 0))
-    ours, theirs = (explain(engine, tokenizer, metadata, texts) for engine in engines)
+    ours, theirs = (explain(engine, metadata, texts) for engine in engines)
     assert ours[0].aspects["food"].phrases
     for one, other in zip(ours, theirs, strict=True):
         spans = [[[p.text for p in e.phrases] for e in x.aspects.values()] for x in (one, other)]
