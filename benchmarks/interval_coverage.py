@@ -1,7 +1,7 @@
-"""How often the intervals of `keras-lfm summarize --labelled` hold a group's true rate.
+"""How often the intervals of `keras-lfm summarize` hold a group's true rate, and its findings too.
 
 The labelled texts that a model has not seen stand for all reviews. Each trial draws a file from
-them with replacement, groups it, checks a random few, and summarizes it. Each DATA is a source.
+them with replacement, groups it, checks none or a few, and summarizes it. Each DATA is a source.
 
     python benchmarks/interval_coverage.py GOOD WEAK --data semeval14-restaurants mams
 """
@@ -17,12 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 import keras_lfm
-from keras_lfm import AspectClassifier, Examples, Explanation
+from keras_lfm import AspectClassifier, Examples
 from keras_lfm.classes import NEGATIVE, NIL, UNKNOWN
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.reports import Summary, summarize
 
 REVIEWS = 10_000
+# MAMS's names for what SemEval-2014 means, so that a right verdict is right in both.
+SYNONYMS = {
+    "staff": "service",
+    "place": "ambience",
+    "menu": "food",
+    "miscellaneous": "anecdotes/miscellaneous",
+}
 COLUMNS = {
     "Complaints covered": "{:.1%}",
     "Mentions covered": "{:.1%}",
@@ -46,13 +53,10 @@ class Replay:
     def predict_proba(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._probabilities[[int(text.split()[0]) for text in texts]]
 
-    def explain(self, texts: Sequence[str]) -> list[Explanation]:
-        return [Explanation(text, {}, None) for text in texts]
-
 
 def read_pool(classifier: AspectClassifier, sources: list[str], split: str) -> tuple[Examples, Any]:
     """Read the unseen, fully labelled texts, and each one's group under each way of grouping."""
-    parts = [keras_lfm.read_examples(each, split=split) for each in sources]
+    parts = [keras_lfm.read_examples(each, split=split).rename(SYNONYMS) for each in sources]
     pool = Examples.concatenate([part.with_aspects(classifier.aspects) for part in parts])
     is_kept = ~classifier.has_seen(pool.texts) & (pool.labels != UNKNOWN).all(1)
     pool = pool.select(is_kept)
@@ -77,9 +81,9 @@ def run_trial(
     texts = [f"{index} {row}" for row, index in enumerate(drawn.tolist())]
     gold, names = pool.labels[drawn], groups[drawn].astype(str)
     month = 1 + rng.integers(months or 1, size=REVIEWS)
-    periods = [datetime.date(2024, each, 1) if months else None for each in month.tolist()]
-    reviews = Reviews("", texts, names.tolist(), periods, range(REVIEWS), "row", "", "month", [])
-    sample = Examples(texts[:checked], pool.aspects, gold[:checked])
+    dates = [datetime.date(2024, each, 1) for each in month.tolist()] if months else None
+    reviews = Reviews.of(texts, groups_of=[(name,) for name in names.tolist()], dates=dates)
+    sample = Examples(texts[:checked], pool.aspects, gold[:checked]) if checked else None
     summary = summarize(cast(AspectClassifier, replay), reviews, sample)
     return judge(summary, dict(zip(pool.aspects, gold.T, strict=True)), names, month, bool(months))
 
@@ -89,6 +93,12 @@ def judge(
 ) -> dict[str, list[float]]:
     """Compare a summary with the file's true rates, giving values to average for each column."""
     results = defaultdict(list)
+    for each in [*summary.worst_groups, *summary.findings]:
+        if each.group and not each.period:
+            labels = [gold[each.aspect]] if each.aspect else list(gold.values())
+            complains, is_there = np.any(np.equal(labels, NEGATIVE), axis=0), groups == each.group
+            is_false = complains[is_there].mean() <= complains[~is_there].mean()
+            results["False findings"].append(is_false)
     for aspect, slices in summary.figures.items():
         usual = (gold[aspect] == NEGATIVE).mean()
         for (group, period), figures in slices.items():
@@ -102,12 +112,12 @@ def judge(
                 ("complaints", figures.complaints, complaints),
                 ("mentions", figures.mentioned, (labels != NIL).mean()),
             ]:
+                if estimate.low is None or estimate.high is None:
+                    continue
                 covered = f"{name.capitalize()} covered" if group else "Whole file covered"
                 results[covered].append(estimate.low <= truth <= estimate.high)
                 if group:
                     results[f"Width, {name}"].append(100 * (estimate.high - estimate.low))
-            if figures.stands_out:
-                results["False findings"].append(complaints <= usual)
             if usual and complaints >= 2 * usual:
                 results["Doublings found"].append(figures.stands_out)
     return results
@@ -119,8 +129,8 @@ def main() -> None:
     add("models", metavar="MODEL", nargs="+", help="saved classifiers")
     add("--data", nargs="+", required=True, help="labelled files, or datasets' names")
     add("--split", default="test")
-    add("--checked", type=int, nargs="+", default=[200, 1500])
-    add("--trials", type=int, default=25)
+    add("--checked", type=int, nargs="+", default=[0, 200, 1500])
+    add("--trials", type=int, default=10)
     add("--months", type=int, default=0, help="judge each group in so many random months instead")
     args = parser.parse_args()
 

@@ -9,6 +9,7 @@ from keras_lfm.checks import check_integer
 from keras_lfm.cli import flags
 from keras_lfm.cli.evaluate import add_include_seen
 from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
+from keras_lfm.data.reading import read_data
 from keras_lfm.files.writing import check_target
 from keras_lfm.messages import counted, logger
 from keras_lfm.reports.assessment import DISAGREEMENTS, Quality, assess
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_integer("--disagreements", args.disagreements, minimum=0)
     check_target(args.out, args.data, suffixes=[".html"])
-    examples = flags.read_data(args.data, "test", flags.read_options(args))
+    examples = read_data(args.data, "test", flags.read_options(args))
     assessment = assess(
         args.model, examples, disagreements=args.disagreements, include_seen=args.include_seen
     )

@@ -7,7 +7,7 @@ from keras_lfm.metrics.decisions import (
     decide,
 )
 from keras_lfm.metrics.intervals import Estimate, proportion
-from keras_lfm.metrics.rates import RATES, corrected_rates, counted_rates, unusual_complaints
+from keras_lfm.metrics.rates import RATES, corrected_rates, counted_rates
 from keras_lfm.metrics.reliability import ReliabilityBin, calibration_error, reliability_curve
 from keras_lfm.metrics.scores import (
     AspectScores,
@@ -37,5 +37,4 @@ __all__ = [
     "proportion",
     "reliability_curve",
     "score",
-    "unusual_complaints",
 ]

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from keras_lfm.classes import CLASSES, NEGATIVE, POSITIVE
 from keras_lfm.metrics.intervals import (
@@ -22,7 +21,6 @@ RATES = ("mentioned", "complaints", *CLASSES[POSITIVE:])
 _DRAWS = 1000
 _PARTS_AT_ONCE = 64
 _TINY = 1e-12
-_FALSE_ALARMS = 0.05
 # A verdict that was never checked is taken at its word, though in the draws it may be anything.
 _AT_ITS_WORD = _TINY * np.eye(len(CLASSES))
 
@@ -92,22 +90,6 @@ def corrected_rates(
     estimates[..., 1][(out_of >= _ENOUGH_CHECKED) & (confirmed == 0)] = 0
     estimates[..., 2][(out_of >= _ENOUGH_CHECKED) & (confirmed == out_of)] = 1
     return overall[0], estimates
-
-
-def unusual_complaints(verdicts: Counts, parts: Counts) -> NDArray[np.bool_]:
-    """Find the parts with a higher share of negatives than the whole, beyond the luck of so many.
-
-    Shapes: (aspects, 4) and (parts, aspects, 4), to (parts, aspects).
-    """
-    texts = parts.sum(-1)
-    rate, usual = (
-        (each[..., NEGATIVE] / each.sum(-1).clip(1)).clip(_TINY, 1 - _TINY)
-        for each in (parts, verdicts)
-    )
-    # Chernoff: so high a rate has a chance of at most exp(-texts * divergence). Unlike a normal
-    # approximation, that holds far out in the tail, and for one complaint in three texts.
-    divergence = rate * np.log(rate / usual) + (1 - rate) * np.log((1 - rate) / (1 - usual))
-    return (rate > usual) & (texts * divergence > np.log(texts.size / _FALSE_ALARMS))
 
 
 def _pooled_rates(

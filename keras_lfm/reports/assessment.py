@@ -1,6 +1,7 @@
 """How far a classifier can be trusted on each aspect, going by labelled texts."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -16,7 +17,6 @@ from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier, lea
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.errors import DataError
-from keras_lfm.files.writing import replacing
 from keras_lfm.metrics import (
     Estimate,
     ReliabilityBin,
@@ -26,6 +26,7 @@ from keras_lfm.metrics import (
 )
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.metrics.scores import Labels, agreement_warning, only_polarity
+from keras_lfm.reports.pages import render, save_page
 from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.training.split import align
 
@@ -141,10 +142,10 @@ class Assessment:
 
     def save(self, path: str | os.PathLike[str], *, model: str = "", data: str = "") -> None:
         """Write an HTML page that needs no other file. `model` and `data` are names to show."""
-        from keras_lfm.reports.pages import assessment_page
-
-        with replacing(os.fspath(path)) as file:
-            file.write(assessment_page(self, model=model, data=data))
+        grades = Counter(quality.verdict for quality in self.aspects.values())
+        verdicts = [(each, grades[each], rule) for each, rule in RULES.items() if grades[each]]
+        page = render("assessment.html", assessment=self, model=model, data=data, verdicts=verdicts)
+        save_page(page, path)
 
 
 def assess(

@@ -1,16 +1,16 @@
 """The labelled sample that corrects a summary's rates, and the checks that it is fit for that."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from keras_lfm.classes import CLASSES, NEGATIVE, POSITIVE, UNKNOWN
 from keras_lfm.classifier import AspectClassifier
 from keras_lfm.data import Examples
-from keras_lfm.data.examples import match_key
 from keras_lfm.data.fingerprints import Fingerprints, fingerprint
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import match_key
 from keras_lfm.messages import counted, listing
 from keras_lfm.metrics import (
     confusion_matrices,
@@ -19,85 +19,88 @@ from keras_lfm.metrics import (
     proportion,
 )
 from keras_lfm.metrics.intervals import Counts, Estimates
+from keras_lfm.reports.figures import Tally, with_any_aspect
 from keras_lfm.reports.slices import Slice, Slicing
+from keras_lfm.verdicts import Verdicts
 
 # The chance, over all aspects, that a truly random sample is doubted.
 _FALSE_ALARMS = 0.002
+# With fewer, one slip in the labels would move a rate further than the model's errors do.
+_FEWEST_LABELS = 30
 
 
 class CheckedSample:
-    """A classifier's errors on checked texts, in each slice of the reviews.
+    """A random sample of the reviews with checked labels, of which the classifier has seen none.
 
     Attributes:
-        texts: How many texts count.
-        confusions: Counts of shape (slices, the classifier's aspects, label, verdict).
+        examples: The texts that count, with the classifier's aspects.
+        warnings: What was left out, and what the correction does not cover.
     """
 
-    def __init__(
-        self, classifier: AspectClassifier, examples: Examples, slicing: Slicing, file: Fingerprints
-    ) -> None:
-        self._aspects, self._slices = classifier.aspects, slicing.slices
-        examples, self._warnings = _usable(classifier, examples)
-        gold = examples.labels
-        verdicts = classifier.decide(classifier.predict_proba(examples.texts))
-        rows = _locate(fingerprint(examples.texts), file)
-        texts, aspects = np.nonzero((gold != UNKNOWN) & (rows >= 0)[:, None])
-        shape = len(self._aspects), len(CLASSES), len(CLASSES)
-        self.texts = len(examples)
-        self.confusions = slicing.count(
-            rows[texts], shape, aspects, gold[texts, aspects], verdicts[texts, aspects]
+    def __init__(self, classifier: AspectClassifier, examples: Examples) -> None:
+        self._classifier = classifier
+        self.examples, self.warnings = _usable(classifier, examples)
+
+    def correct(self, counts: Counts, verdicts: Verdicts, slicing: Slicing) -> Tally:
+        """Estimate the true rates in each slice, from the `counts` of the `verdicts` in each."""
+        classifier, texts = self._classifier, self.examples.texts
+        rows = _locate(fingerprint(texts), fingerprint(verdicts.reviews.texts))
+        labels = classifier.decide(classifier.predict_proba(texts))
+        # In the file, a verdict also depends on the question that the text answers.
+        labels[rows >= 0] = verdicts.labels[rows[rows >= 0]]
+        gold, given = with_any_aspect(self.examples.labels), with_any_aspect(labels)
+        found, aspects = np.nonzero((gold != UNKNOWN) & (rows >= 0)[:, None])
+        shape = gold.shape[1], len(CLASSES), len(CLASSES)
+        confusions = slicing.count(
+            rows[found], shape, aspects, gold[found, aspects], given[found, aspects]
         )
-        self.confusions[0] = confusion_matrices(gold, verdicts)
-        if len(self._slices) > 1 and (strays := int((rows < 0).sum())):
-            self._warnings.append(
+        confusions[0] = confusion_matrices(gold, given)
+        confusions[:, confusions[0].sum((1, 2)) < _FEWEST_LABELS] = 0
+        _check_randomness(classifier.aspects, confusions[0, :-1].sum(1), counts[0, :-1])
+        if len(slicing.slices) > 1 and (strays := int((rows < 0).sum())):
+            self.warnings.append(
                 f"Could not find {counted(strays, 'labelled text')} among the reviews, and so in "
                 "no group or period. Those intervals are wider for it. Leave the texts unedited."
             )
+        rates = counted_rates(counts)
+        for i in np.flatnonzero(confusions[0].any((1, 2))):
+            rates[:, i] = _corrected(counts[:, i], confusions[:, i], slicing.slices)
+        return Tally(counts, confusions.sum(-1), rates)
 
-    def corrects(self, aspect: int) -> bool:
-        return bool(self.confusions[0, aspect].any())
 
-    def corrected_rates(self, aspect: int, verdicts: Counts) -> Estimates:
-        """Estimate an aspect's true rates in each slice, from its `verdicts` in each."""
-        confusions, slices = self.confusions[:, aspect], self._slices
-        rates = counted_rates(verdicts)
-        # Groups may differ where periods do not, so each kind is pooled on its own.
-        groups = [i for i, each in enumerate(slices) if each.group]
-        periods = [i for i, each in enumerate(slices) if each.period and not each.group]
-        position = {slices[i]: at for at, i in enumerate(groups)}
-        in_group = [position[Slice(group)] if period else -1 for group, period in position]
-        kinds = [(groups, np.array(in_group, int)), (periods, None)]
-        for kind, parents in kinds if periods else kinds[:1]:
-            rates[0], rates[kind] = corrected_rates(
-                verdicts[0],
-                verdicts[kind],
-                confusions[0],
-                part_confusions=confusions[kind],
-                parents=parents,
-            )
-        return rates
+def _corrected(verdicts: Counts, confusions: Counts, slices: list[Slice]) -> Estimates:
+    """Estimate one aspect's true rates in each slice."""
+    rates = counted_rates(verdicts)
+    # Groups may differ where periods do not, so each kind is pooled on its own.
+    groups = [i for i, each in enumerate(slices) if each.group]
+    periods = [i for i, each in enumerate(slices) if each.period and not each.group]
+    position = {slices[i]: at for at, i in enumerate(groups)}
+    in_group = [position[Slice(group)] if period else -1 for group, period in position]
+    kinds = [(groups, np.array(in_group, int)), (periods, None)]
+    for kind, parents in kinds if periods else kinds[:1]:
+        rates[0], rates[kind] = corrected_rates(
+            verdicts[0],
+            verdicts[kind],
+            confusions[0],
+            part_confusions=confusions[kind],
+            parents=parents,
+        )
+    return rates
 
-    def warnings(self, verdicts: Counts) -> Iterator[str]:
-        """Say what was left out, and whether the sample is unlike the whole file's `verdicts`."""
-        yield from self._warnings
-        if unchecked := [name for i, name in enumerate(self._aspects) if not self.corrects(i)]:
-            yield (
-                f"The sample has no labels for {listing(unchecked, 5)}. Those rates are not "
-                "corrected, and their intervals cover sampling only."
-            )
-        own = self.confusions[0].sum(1)
-        found = np.stack([own[:, POSITIVE:].sum(1), own[:, NEGATIVE]], axis=1)
-        _, low, high = proportion(
-            found, own.sum(1, keepdims=True), 1 - _FALSE_ALARMS / found.size
-        ).T
-        _, their_low, their_high = counted_rates(verdicts)[:, :2].T
-        differs = ((low > their_high) | (high < their_low)).any(0)
-        if unlike := [self._aspects[i] for i in np.flatnonzero(differs)]:
-            yield (
-                "The labelled texts do not look like a random sample of these reviews: the model's "
-                f"verdicts on {listing(unlike)} differ by more than chance. The correction may "
-                "mislead. Draw the sample at random; `suggest` does not."
-            )
+
+def _check_randomness(aspects: tuple[str, ...], sample: Counts, file: Counts) -> None:
+    """Refuse a sample whose verdicts are unlike the file's. Both are counts by aspect and class."""
+    found = np.stack([sample[:, POSITIVE:].sum(1), sample[:, NEGATIVE]], axis=1)
+    level = 1 - _FALSE_ALARMS / found.size
+    _, low, high = proportion(found, sample.sum(1, keepdims=True), level).T
+    _, their_low, their_high = counted_rates(file)[:, :2].T
+    differs = ((low > their_high) | (high < their_low)).any(0)
+    if unlike := [aspects[i] for i in np.flatnonzero(differs)]:
+        raise DataError(
+            "The labelled texts are not a random sample of these reviews: the model's verdicts on "
+            f"{listing(unlike)} differ by more than chance, so a correction would mislead. Draw "
+            "the sample at random, as `label` does and `suggest` does not, and check every row."
+        )
 
 
 def _usable(classifier: AspectClassifier, examples: Examples) -> tuple[Examples, list[str]]:
@@ -138,7 +141,14 @@ def _usable(classifier: AspectClassifier, examples: Examples) -> tuple[Examples,
         )
     if strangers:
         warnings.append(f"The model lacks these aspects of the sample: {listing(strangers, 5)}.")
-    return aligned.select(~seen), warnings
+    aligned = aligned.select(~seen)
+    is_scarce = (aligned.labels != UNKNOWN).sum(0) < _FEWEST_LABELS
+    if scarce := list(compress(aligned.aspects, is_scarce)):
+        warnings.append(
+            f"The sample has under {_FEWEST_LABELS} labels for {listing(scarce, 5)}, which is too "
+            "few to correct by. Those rates are plain counts of the model's verdicts."
+        )
+    return aligned, warnings
 
 
 def _locate(sample: Fingerprints, file: Fingerprints) -> Counts:

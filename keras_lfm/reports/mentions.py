@@ -1,60 +1,70 @@
-"""The opinions that a classifier finds in reviews: some to quote, and what goes with low stars."""
+"""The opinions that a classifier finds in reviews, each with the clause that decided it."""
 
-import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NEGATIVE, NIL
+from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.classifier import AspectClassifier
-from keras_lfm.data.fingerprints import Fingerprints
+from keras_lfm.data.answers import SEPARATOR, Answers
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.scoring.explanations import Phrase
+from keras_lfm.text.segments import split_sentences
 from keras_lfm.training.meter import Meter
+from keras_lfm.verdicts import Verdicts, judge_answers
 
-FEWEST_RATINGS = 20
-_CHUNK = 4096
-_CONFIDENT = 0.8
-_READABLE_LENGTHS = range(20, 300)
+_REVIEWS_AT_ONCE = 2048
+# These only offer places to cut. A clause is chosen if the classifier gives it the verdict too.
+_BETWEEN_CLAUSES = re.compile(
+    r",?\s(?:and|but|however|although|though|because|which)\s"
+    r"|[,;:?]\s|[，、()]|\s[-–—]+\s|--|\.{2,}|<br ?/?>|(?<=[a-z])[.!?](?=[A-Z])"
+)
+# A clause may be this much less sure than its sentence, for being so much shorter.
+_WORTH_OF_BREVITY = 0.2
+_READABLE_LENGTHS = 15, 100
+
+Floats = NDArray[np.float32]
+Piece = tuple[int, str, str]
+"""Where a part of a review starts, its words, and the question that it answers."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mentions:
-    """Verdicts other than nil, as four parallel arrays. `rows` are indices of reviews."""
+    """Verdicts other than nil, as parallel arrays in the order of the reviews.
+
+    Attributes:
+        rows: Indices of reviews.
+        probabilities: The verdict's probability for the whole review.
+        starts: Where the deciding clause starts in the review's text.
+        ends: Where it ends.
+        clarity: From 0 to 1, how well that clause alone shows the verdict to a reader.
+    """
 
     rows: Counts
     aspects: Counts
     polarities: Counts
-    probabilities: NDArray[np.float32]
+    probabilities: Floats
+    starts: Counts
+    ends: Counts
+    clarity: Floats
 
-    @classmethod
-    def find(cls, classifier: AspectClassifier, texts: Sequence[str]) -> Self:
-        """Predict the texts a chunk at a time, and show the progress."""
-        chunks = []
-        with Meter("Predicting", len(texts)) as meter:
-            for start in range(0, len(texts), _CHUNK):
-                probabilities = classifier.predict_proba(texts[start : start + _CHUNK])
-                verdicts = classifier.decide(probabilities)
-                rows, aspects = np.nonzero(verdicts != NIL)
-                found = verdicts[rows, aspects]
-                chunks.append((start + rows, aspects, found, probabilities[rows, aspects, found]))
-                meter.advance(len(verdicts))
-        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
+    def of(self, aspect: int, polarity: int) -> Counts:
+        """Give the indices of the mentions of one kind."""
+        return np.flatnonzero((self.aspects == aspect) & (self.polarities == polarity))
 
-    def of(self, aspect: int, polarity: int) -> "Mentions":
-        return self.select((self.aspects == aspect) & (self.polarities == polarity))
-
-    def select(self, which: Counts | NDArray[np.bool_]) -> "Mentions":
-        return Mentions(*(array[which] for array in vars(self).values()))
+    def clauses(self, texts: Sequence[str], which: Counts) -> list[str]:
+        places = (each[which].tolist() for each in (self.rows, self.starts, self.ends))
+        return [texts[row][start:end] for row, start, end in zip(*places, strict=True)]
 
 
 @dataclass(frozen=True)
 class Quote:
-    """A review, where the user finds it, and the evidence for the verdict that it stands for."""
+    """A review, where the user finds it, and the clause that decided the verdict it stands for."""
 
     aspect: str
     polarity: str
@@ -62,87 +72,103 @@ class Quote:
     place: str
     group: str | None
     phrases: tuple[Phrase, ...]
-    date: str | None = None
+    date: str | None
 
 
-class Quoter:
-    """Draws reviews to quote at random, since the most confident verdicts are the most extreme.
+def find_mentions(classifier: AspectClassifier, verdicts: Verdicts) -> Mentions:
+    """Find each verdict's likeliest sentence, and in that the shortest clause that will do."""
+    reviews = verdicts.reviews
+    rows, aspects = np.nonzero(verdicts.labels != NIL)
+    polarities = verdicts.labels[rows, aspects].astype(int)
+    starts, lengths, sureness = np.zeros_like(rows), np.zeros_like(rows), np.zeros(len(rows))
+    with Meter("Finding evidence", len(rows)) as meter:
+        for first in range(0, len(reviews.texts), _REVIEWS_AT_ONCE):
+            own = slice(*np.searchsorted(rows, [first, first + _REVIEWS_AT_ONCE]))
+            if own.start == own.stop:
+                continue
+            kinds, chunk = (aspects[own], polarities[own]), rows[own].tolist()
+            sentences = {row: list(_sentences(reviews, row)) for row in dict.fromkeys(chunk)}
+            chosen, _ = _choose(classifier, [sentences[row] for row in chunk], *kinds)
+            clauses = [[each, *_cut(each, _split_clauses)] for each in chosen]
+            chosen, sureness[own] = _choose(classifier, clauses, *kinds, _WORTH_OF_BREVITY)
+            starts[own], lengths[own] = np.transpose([(at, len(text)) for at, text, _ in chosen])
+            meter.advance(len(chunk))
+    shortest, longest = _READABLE_LENGTHS
+    readability = np.minimum(lengths / shortest, longest / lengths.clip(1)).clip(0, 1)
+    probabilities = verdicts.probabilities[rows, aspects, polarities]
+    clarity = (np.minimum(sureness, probabilities) * readability).astype(np.float32)
+    return Mentions(rows, aspects, polarities, probabilities, starts, starts + lengths, clarity)
 
-    Texts go by their fingerprints, so repeats count once and the order of rows does not matter.
-    """
 
-    def __init__(self, classifier: AspectClassifier, reviews: Reviews, lots: Fingerprints) -> None:
-        self._classifier, self._reviews, self._lots = classifier, reviews, lots
+def choose_quotes(
+    reviews: Reviews, aspect: str, mentions: Mentions, which: Counts, merit: Floats, most: int
+) -> list[Quote]:
+    """Quote those mentions at `which` that have the most `merit`, and no clause twice."""
 
-    def draw(self, mentions: Mentions, most: int) -> Mentions:
-        """Draw among all of `mentions`, so that the classifier's mistakes show too."""
-        _, first = np.unique(self._lots[mentions.rows], return_index=True)
-        return mentions.select(first[:most])
-
-    def draw_clear(self, mentions: Mentions, most: int) -> Mentions:
-        """Draw among confident verdicts on texts of a readable length, where there are enough."""
-        drawn = self.draw(mentions, len(mentions.rows))
-        is_awkward = [len(self._reviews.texts[row]) not in _READABLE_LENGTHS for row in drawn.rows]
-        keys = np.array([is_awkward, drawn.probabilities < _CONFIDENT])
-        return drawn.select(np.lexsort(keys)[:most])
-
-    def quote(self, mentions: Mentions) -> list[Quote]:
-        reviews, quotes = self._reviews, []
-        texts = [reviews.texts[row] for row in mentions.rows]
-        for row, column, polarity, explanation in zip(
-            mentions.rows,
-            mentions.aspects,
-            mentions.polarities,
-            self._classifier.explain(texts) if texts else [],
-            strict=True,
-        ):
-            aspect = self._classifier.aspects[column]
-            day = reviews.dates[row] if reviews.dates else None
-            quotes.append(
-                Quote(
+    def quotes() -> Iterator[Quote]:
+        said = set()
+        for i in which[np.argsort(-merit, kind="stable")]:
+            row, start, end = (int(x[i]) for x in (mentions.rows, mentions.starts, mentions.ends))
+            text, day = reviews.texts[row], reviews.dates[row] if reviews.dates else None
+            if (words := tuple(re.findall(r"\w+", text[start:end].casefold()))) not in said:
+                said.add(words)
+                yield Quote(
                     aspect,
-                    CLASSES[polarity],
-                    reviews.texts[row],
+                    CLASSES[mentions.polarities[i]],
+                    text,
                     f"{reviews.row_word} {reviews.row_numbers[row]}",
-                    reviews.groups[row],
-                    explanation.aspects[aspect].phrases if aspect in explanation.aspects else (),
+                    ", ".join(reviews.groups_of[row]) or None,
+                    (Phrase(text[start:end], start, end, 1.0),),
                     day.isoformat() if day else None,
                 )
-            )
-        return quotes
+
+    return list(islice(quotes(), most))
 
 
-@dataclass(frozen=True)
-class RatingDrop:
-    """How much lower the ratings are of reviews that complain of an aspect. It shows no cause.
-
-    Attributes:
-        complaints: The number of rated reviews in which the classifier finds such a complaint.
-        mean_with: Their mean rating.
-        mean_without: The mean rating of all other rated reviews.
-        drop: `mean_without - mean_with`, with a 95% interval from `low` to `high`.
-    """
-
-    aspect: str
-    complaints: int
-    mean_with: float
-    mean_without: float
-    drop: float
-    low: float
-    high: float
+def _sentences(reviews: Reviews, row: int) -> Iterator[Piece]:
+    start = 0
+    for question, answers in reviews.answers.parts.items():
+        if answer := answers[row]:
+            whole = start, answer, question
+            start += len(answer + SEPARATOR)
+            # An answer without a word, such as an emoji, has no sentence.
+            yield from _cut(whole, split_sentences) or [whole]
 
 
-def rating_drops(
-    mentions: Mentions, aspects: Sequence[str], ratings: Sequence[float]
-) -> list[RatingDrop]:
-    """Rank the aspects by their drop, leaving out those with too few ratings on either side."""
-    stars, drops = np.asarray(ratings, float), []
-    for i, aspect in enumerate(aspects):
-        rows = mentions.of(i, NEGATIVE).rows
-        own, others = (each[~np.isnan(each)] for each in (stars[rows], np.delete(stars, rows)))
-        if min(len(own), len(others)) >= FEWEST_RATINGS:
-            means = float(own.mean()), float(others.mean())
-            drop = means[1] - means[0]
-            margin = 1.96 * math.sqrt(sum(each.var(ddof=1) / len(each) for each in (own, others)))
-            drops.append(RatingDrop(aspect, len(own), *means, drop, drop - margin, drop + margin))
-    return sorted(drops, key=lambda each: -each.drop)
+def _split_clauses(sentence: str) -> list[str]:
+    return [part.strip() for part in _BETWEEN_CLAUSES.split(sentence) if len(part) > 5]
+
+
+def _cut(piece: Piece, split: Callable[[str], list[str]]) -> list[Piece]:
+    (start, text, question), at, parts = piece, 0, []
+    for part in split(text):
+        at = text.index(part, at)
+        parts.append((start + at, part, question))
+        at += len(part)
+    return parts
+
+
+def _choose(
+    classifier: AspectClassifier,
+    offers: Sequence[Sequence[Piece]],
+    aspects: Counts,
+    polarities: Counts,
+    brevity: float = 0,
+) -> tuple[list[Piece], Floats]:
+    """Choose among each mention's pieces the one that gives its verdict most surely."""
+    pieces = [piece for own in offers for piece in own]
+    distinct: dict[tuple[str, str], int] = {}
+    index = [distinct.setdefault(piece[1:], len(distinct)) for piece in pieces]
+    asked = {question for _, question in distinct}
+    answers = {
+        question: [text if own == question else "" for text, own in distinct] for question in asked
+    }
+    _, probabilities = judge_answers(classifier, Answers(**answers))
+
+    sizes = np.array([len(own) for own in offers])
+    owners, firsts = np.repeat(np.arange(len(offers)), sizes), sizes.cumsum() - sizes
+    sureness = probabilities[index, aspects[owners], polarities[owners]]
+    lengths = np.array([len(text) for _, text, _ in pieces])
+    merit = sureness * (1 - brevity * lengths / lengths[firsts][owners])
+    best = np.lexsort((-merit, owners))[firsts]
+    return [pieces[i] for i in best.tolist()], sureness[best]

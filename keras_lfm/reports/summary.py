@@ -1,65 +1,55 @@
-"""What unlabelled reviews say about each aspect, by group and period."""
+"""What unlabelled reviews say about each aspect, by group and period, and what stands out."""
 
 import datetime
+import html
+import importlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass, field, fields
+from dataclasses import asdict, astuple, dataclass, fields
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE
-from keras_lfm.classifier import AspectClassifier
-from keras_lfm.data import Examples
-from keras_lfm.data.fingerprints import fingerprint
-from keras_lfm.data.reviews import Reviews
+from keras_lfm.classes import NEGATIVE, NIL
+from keras_lfm.classifier import ModelLike, as_classifier, as_examples
+from keras_lfm.data.answers import describe_left_out
+from keras_lfm.data.reviews import Reviews, read_reviews
+from keras_lfm.errors import MissingExtraError, SettingsError
+from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Table
-from keras_lfm.files.writing import check_fits, check_target, replacing, write_table
-from keras_lfm.metrics import RATES, Estimate, counted_rates, unusual_complaints
-from keras_lfm.metrics.intervals import Counts
+from keras_lfm.files.writing import check_fits, check_target, write_table
+from keras_lfm.messages import counted
+from keras_lfm.metrics import RATES
+from keras_lfm.reports import headlines
 from keras_lfm.reports.checked_sample import CheckedSample
-from keras_lfm.reports.mentions import Mentions, Quote, Quoter, RatingDrop, rating_drops
-from keras_lfm.reports.slices import Slice, Slicing
+from keras_lfm.reports.figures import Figures, Tally, count_verdicts, with_any_aspect
+from keras_lfm.reports.findings import (
+    UNCHECKED_ODDS,
+    Finding,
+    Trend,
+    compare_groups,
+    follow_in_time,
+)
+from keras_lfm.reports.headlines import Headline
+from keras_lfm.reports.mentions import Quote, choose_quotes, find_mentions
+from keras_lfm.reports.origin import COMPLAINT_COLUMNS, Origin
+from keras_lfm.reports.pages import render, save_page
+from keras_lfm.reports.ratings import FEWEST_RATINGS, RatingDrop, rating_drops
+from keras_lfm.reports.slices import (
+    FEW_REVIEWS,
+    MOST_PERIODS,
+    Slice,
+    Slicing,
+    name_period,
+    spell_period,
+)
+from keras_lfm.reports.themes import Theme, find_themes
+from keras_lfm.verdicts import judge
 
 TABLE_SUFFIXES = (".csv", ".xlsx")
 SUMMARY_SUFFIXES = (".html", *TABLE_SUFFIXES)
-MOST_FINDINGS = 100
-_QUOTES_OF_A_POLARITY, _QUOTES_OF_A_FINDING = 3, 5
-_COMPLAINT_COLUMNS = (
-    *("aspect", "group", "period", "stands_out"),
-    *("row", "date", "rating", "probability", "text"),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Figures:
-    """One aspect in one slice of the reviews.
-
-    Attributes:
-        reviews: The number of reviews.
-        found: In how many of them the classifier finds the aspect, before any correction.
-        corrected: Whether the rates are corrected for the classifier's errors.
-        stands_out: Whether its interval of complaints lies wholly above that of all reviews, and
-            the luck of comparing so many slices cannot explain it.
-        mentioned: The share of the reviews that mention the aspect.
-        complaints: The share of the reviews that are negative about it.
-        positive: The share of the mentions that are positive, or None if there is no mention.
-        negative: The share of the mentions that are negative, or None.
-        neutral: The share of the mentions that are neutral, or None.
-        checked: How many of the reviews have a checked label for the aspect.
-    """
-
-    reviews: int
-    found: int
-    corrected: bool
-    stands_out: bool
-    mentioned: Estimate
-    complaints: Estimate
-    positive: Estimate | None
-    negative: Estimate | None
-    neutral: Estimate | None
-    checked: int = 0
+_QUOTES = 3
 
 
 class SummaryRow(NamedTuple):
@@ -71,241 +61,265 @@ class SummaryRow(NamedTuple):
     figures: Figures
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A group or period whose complaints about an aspect stand out.
-
-    Attributes:
-        usual: The share of all reviews that complain of the aspect.
-        quotes: A random few of the complaints that the classifier finds there.
-    """
-
-    aspect: str
-    group: str | None
-    period: str | None
-    figures: Figures
-    usual: Estimate
-    quotes: list[Quote]
-
-
-class _Origin(NamedTuple):
-    """What a summary was counted from. `mentions` index `reviews` and `aspects`."""
-
-    reviews: Reviews
-    aspects: tuple[str, ...]
-    mentions: Mentions
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """Rates of mentions and complaints in a file of reviews, as `keras-lfm summarize` shows them.
+    """What a file of reviews says, as `keras-lfm summarize` shows it. A notebook shows its page.
 
     Attributes:
         source: The name of the file of reviews.
         reviews: The number of reviews.
+        left_out: How many more rows had "no answer", an "other language", or were a "copy".
         checked: How many labelled texts correct the rates, or None.
+        labelled_by: The language models that wrote labels of that sample.
         by: The column of groups, or None.
-        every: "week", "month" or None.
-        figures: By aspect, the most mentioned first, and then by slice. `Slice()` is all reviews.
-        quotes: A few for each aspect and polarity.
-        warnings: What was left out, and what makes the figures less than they seem.
-        findings: What stands out, the furthest first, up to `MOST_FINDINGS`.
+        every: "week", "month", "quarter", "year" or None.
         rating: The column of ratings, or None.
-        rating_drops: How much lower the ratings are with each aspect's complaints.
-        labelled_by: The language models that wrote labels of the sample.
+        ratings_reversed: Whether a lower rating is a better one.
+        figures: By aspect, the most mentioned first, and then by slice. `Slice()` is all reviews.
+        overall: The same by slice for all aspects together, where any complaint makes a review one.
+        worst_groups: The groups that complain more than the others, the worst first.
+        findings: The groups and past peaks that stand out for one aspect, the strongest first.
+        trends: The rises and falls of each aspect's complaints, the strongest first.
+        themes: What each aspect's complaints are about, the largest first and "other" last.
+        rating_drops: What each aspect's complaints cost in ratings, the most first.
+        quotes: The clearest few for each aspect and polarity.
+        warnings: Which reviews have no date or rating, and what of the sample was left out.
     """
 
     source: str
     reviews: int
+    left_out: dict[str, int]
     checked: int | None
+    labelled_by: tuple[str, ...]
     by: str | None
     every: str | None
+    rating: str | None
+    ratings_reversed: bool
     figures: dict[str, dict[Slice, Figures]]
+    overall: dict[Slice, Figures]
+    worst_groups: list[Finding]
+    findings: list[Finding]
+    trends: list[Trend]
+    themes: list[Theme]
+    rating_drops: list[RatingDrop]
     quotes: list[Quote]
     warnings: list[str]
-    findings: list[Finding] = field(default_factory=list)
-    rating: str | None = None
-    rating_drops: list[RatingDrop] = field(default_factory=list)
-    labelled_by: tuple[str, ...] = ()
-    _origin: _Origin | None = field(default=None, repr=False, compare=False)
+    _origin: Origin
+
+    def __repr__(self) -> str:
+        aspects = counted(len(self.figures), "aspect")
+        return f"<Summary of {counted(self.reviews, 'review')} from {self.source}, on {aspects}>"
+
+    def _repr_html_(self) -> str:
+        # In a frame, the page's styles and script touch nothing of the notebook.
+        style = "width: 100%; height: 44rem; border: 0"
+        page = html.escape(self.to_html())
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+    @property
+    def headlines(self) -> list[Headline]:
+        """The answers in plain sentences, as the page opens with them. `str` gives each as text."""
+        wholes = {name: slices[Slice()] for name, slices in self.figures.items()}
+        found = list(headlines.on_aspects(wholes, self.themes))
+        found += headlines.on_groups(self.overall, self.worst_groups, self.findings)
+        if len(self._origin.slicing.timelines.get(None, ())) > 1:
+            found += headlines.on_time(self.trends, self.themes, self.findings)
+        if self.rating:
+            drops, unit = self.rating_drops, self._rating_unit
+            found.append(headlines.on_ratings(drops, unit, is_reversed=self.ratings_reversed))
+        return found
 
     def name_period(self, start: datetime.date) -> str:
-        """Name a month as "2024-05", and a week by its Monday."""
-        return _name_period(start, self.every)
+        """Name a period as "2024", "2024-Q2" or "2024-05", and a week by its Monday."""
+        return name_period(start, self.every)
 
     def rows(self) -> Iterator[SummaryRow]:
+        """Give every aspect's figures in every slice."""
         for aspect, slices in self.figures.items():
             for (group, period), figures in slices.items():
                 yield SummaryRow(
                     aspect, group, self.name_period(period) if period else None, figures
                 )
 
+    def complaints(self) -> Iterator[dict[str, Any]]:
+        """Give every complaint that the classifier finds, with its review, in the file's order.
+
+        `evidence` is its deciding clause; `stands_out` says if it is behind a finding or a rise.
+        """
+        for cells in self._origin.complaints(self.figures):
+            yield dict(zip(COMPLAINT_COLUMNS, cells, strict=True))
+
     def to_dict(self) -> dict[str, Any]:
-        """Return the fields in a form that `json.dumps` takes, with a flat list of figures."""
-        lists = ("quotes", "findings", "rating_drops")
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr} | {
+        """Return the fields in a form that `json.dumps` takes, with flat lists of figures."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        lists = ("worst_groups", "findings", "trends", "themes", "rating_drops", "quotes")
+        del values["_origin"]
+        return values | {
+            "headlines": list(map(str, self.headlines)),
             "figures": [
                 {"aspect": aspect, "group": group, "period": period, **asdict(figures)}
                 for aspect, group, period, figures in self.rows()
             ],
-            **{name: [asdict(each) for each in getattr(self, name)] for name in lists},
+            "overall": [
+                {"group": group, "period": period and self.name_period(period), **asdict(figures)}
+                for (group, period), figures in self.overall.items()
+            ],
+            **{name: list(map(asdict, values[name])) for name in lists},
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an .html page that needs no other file, or every figure as .csv or .xlsx."""
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Return the table of every figure as a DataFrame of "pandas" or of "polars"."""
+        if library not in ("pandas", "polars"):
+            raise SettingsError(f'library must be "pandas" or "polars". Received: {library!r}')
+        try:
+            frames = importlib.import_module(library)
+        except ImportError as error:
+            raise MissingExtraError(f"This needs {library}: pip install {library}") from error
+        header, rows = self._table()
+        return frames.DataFrame(dict(zip(header, map(list, zip(*rows, strict=True)), strict=True)))
+
+    def to_html(self) -> str:
+        """Return the page, which needs no other file."""
+        slicing = self._origin.slicing
+        ranked = sorted(self.figures.items(), key=lambda own: -own[1][Slice()].complaints.value)
+        return render(
+            "summary.html",
+            summary=self,
+            whole=Slice(),
+            ranked=dict(ranked),
+            period_names=list(map(slicing.name, slicing.timelines.get(None, ()))),
+            left_out=describe_left_out(self.left_out),
+            aspects=self._origin.aspects,
+            reviews=self._origin.for_page(),
+            row_word=self._origin.reviews.row_word,
+            unit=self._rating_unit,
+            spell=spell_period,
+            few_reviews=FEW_REVIEWS,
+            fewest_ratings=FEWEST_RATINGS,
+            most_periods=MOST_PERIODS,
+            unchecked_odds=UNCHECKED_ODDS,
+        )
+
+    def save(
+        self, path: str | os.PathLike[str], *, overwrite: bool = True, exact_cells: bool = False
+    ) -> None:
+        """Write the page as .html, or every figure as .csv or .xlsx. The options are for tables."""
         target = os.fspath(path)
         check_target(target, suffixes=SUMMARY_SUFFIXES)
         if target.lower().endswith(".html"):
-            from keras_lfm.reports.pages import summary_page
+            save_page(self.to_html(), target)
+        else:
+            write_rows("the summary", *self._table(), target, overwrite, exact_cells)
 
-            with replacing(target) as file:
-                file.write(summary_page(self))
-            return
-        facts = ("reviews", "found", "corrected", "stands_out")
+    def save_complaints(
+        self, path: str | os.PathLike[str], *, overwrite: bool = True, exact_cells: bool = False
+    ) -> None:
+        """Write `complaints` as a .csv or .xlsx table."""
+        target, rows = os.fspath(path), list(self._origin.complaints(self.figures))
+        check_target(target, suffixes=TABLE_SUFFIXES)
+        write_rows("the complaints", COMPLAINT_COLUMNS, rows, target, overwrite, exact_cells)
+
+    @property
+    def _rating_unit(self) -> str:
+        ratings = self._origin.reviews.ratings or ()
+        return "points" if self.ratings_reversed or any(x > 5 for x in ratings) else "stars"
+
+    def _table(self) -> tuple[list[str], list[list[Any]]]:
+        facts = ("reviews", "found", "found_complaints", "checked", "corrected", "stands_out")
         rates = [rate + end for rate in RATES for end in ("", "_low", "_high")]
         rows = []
-        for aspect, group, period, figures in self.rows():
-            row = [aspect, group, period, *(getattr(figures, name) for name in facts)]
-            for estimate in (getattr(figures, rate) for rate in RATES):
-                row += [round(x, 5) for x in astuple(estimate)] if estimate else [None] * 3
-            rows.append([*row, figures.checked])
-        header = ["aspect", "group", "period", *facts, *rates, "checked"]
-        write_rows("the summary", header, rows, target)
-
-    def complaints(self) -> Iterator[dict[str, Any]]:
-        """Give every complaint that the classifier finds, with its review, in the file's order.
-
-        `stands_out` says whether it is behind a finding, of its group, its period or both.
-        """
-        if self._origin is None:
-            return
-        reviews, aspects, mentions = self._origin
-        found = mentions.select(mentions.polarities == NEGATIVE)
-        for row, column, probability in zip(
-            found.rows.tolist(), found.aspects.tolist(), found.probabilities.tolist(), strict=True
-        ):
-            group, period, own = reviews.groups[row], reviews.periods[row], aspects[column]
-            around = Slice(group), Slice(period=period), Slice(group, period)
-            rating = reviews.ratings[row] if reviews.ratings is not None else np.nan
-            cells = (
-                own,
-                group,
-                self.name_period(period) if period else None,
-                any(self.figures[own][each].stands_out for each in around),
-                reviews.row_numbers[row],
-                reviews.dates[row] if reviews.dates else None,
-                None if np.isnan(rating) else rating,
-                round(probability, 4),
-                reviews.texts[row],
-            )
-            yield dict(zip(_COMPLAINT_COLUMNS, cells, strict=True))
-
-    def save_complaints(self, path: str | os.PathLike[str]) -> None:
-        """Write `complaints` as a .csv or .xlsx table."""
-        check_target(os.fspath(path), suffixes=TABLE_SUFFIXES)
-        rows = [list(each.values()) for each in self.complaints()]
-        write_rows("the complaints", _COMPLAINT_COLUMNS, rows, os.fspath(path))
+        for *place, figures in self.rows():
+            row = [*place, *(getattr(figures, name) for name in facts)]
+            for rate in (getattr(figures, name) for name in RATES):
+                row += [x and round(x, 5) for x in astuple(rate)] if rate else [None] * 3
+            rows.append(row)
+        return ["aspect", "group", "period", *facts, *rates], rows
 
 
-def summarize(
-    classifier: AspectClassifier, reviews: Reviews, labelled: Examples | None = None
-) -> Summary:
-    """Count the classifier's verdicts, and correct them if a random sample is `labelled`."""
+def summarize(model: ModelLike, reviews: Any, labelled: Any = None, **reading: Any) -> Summary:
+    """Say what reviews complain of and praise, where, since when, and at what cost in ratings.
+
+    Args:
+        model: A classifier, or its folder.
+        reviews: A file, a pandas or Polars frame, a list of texts, or what `read_reviews` gave.
+        labelled: A random sample of the reviews with checked labels, as `Examples` or a file. It
+            corrects the rates for the classifier's errors, and gives them intervals.
+        **reading: The columns `by`, `date` and `rating`; `every`, which is "week", "month",
+            "quarter" or "year"; `date_order`; and how to read the texts, such as `text_column`.
+    """
+    if not isinstance(reviews, Reviews):
+        reviews = read_reviews(reviews, **reading)
+    elif reading:
+        raise SettingsError(f"These reviews are read already. Give {min(reading)} to read_reviews.")
+    examples = None if labelled is None else as_examples(labelled, "test")
+    classifier = as_classifier(model)
     aspects = classifier.aspects
-    slicing, fingerprints = Slicing(reviews, len(aspects)), fingerprint(reviews.texts)
-    sample = None
-    if labelled is not None:
-        sample = CheckedSample(classifier, labelled, slicing, fingerprints)
-    mentions = Mentions.find(classifier, reviews.texts)
-    shape = len(aspects), len(CLASSES)
-    counts = slicing.count(mentions.rows, shape, mentions.aspects, mentions.polarities)
-    counts[..., NIL] = slicing.count(np.arange(len(reviews.texts)))[:, None] - counts.sum(-1)
-    figures = _figures(counts, sample)
+    sample = None if examples is None else CheckedSample(classifier, examples)
+    slicing = Slicing(reviews, len(aspects))
+    verdicts = judge(classifier, reviews)
+    if verdicts.reviews is not reviews:
+        reviews, slicing = verdicts.reviews, Slicing(verdicts.reviews, len(aspects))
 
-    quoter = Quoter(classifier, reviews, fingerprints)
-    findings = []
-    for aspect, i in _standing_out(figures)[:MOST_FINDINGS]:
-        (group, period), complaints = slicing.slices[i], mentions.of(aspect, NEGATIVE)
-        there = complaints.select(slicing.holds(i, complaints.rows))
-        findings.append(
-            Finding(
-                aspects[aspect],
-                group,
-                _name_period(period, reviews.every) if period else None,
-                figures[aspect][i],
-                figures[aspect][0].complaints,
-                quoter.quote(quoter.draw(there, _QUOTES_OF_A_FINDING)),
+    counts = count_verdicts(with_any_aspect(verdicts.labels), slicing)
+    tally = sample.correct(counts, verdicts, slicing) if sample else Tally.unchecked(counts)
+    stands_out = np.zeros(counts.shape[:2], bool)
+    in_groups = compare_groups(tally, slicing, aspects, stands_out)
+    trends, peaks = follow_in_time(tally, slicing, aspects, stands_out)
+    *figures, overall = (
+        dict(zip(slicing.slices, tally.figures(i, stands_out), strict=True))
+        for i in range(len(aspects) + 1)
+    )
+    ranked = sorted(
+        zip(aspects, figures, strict=True), key=lambda x: -x[1][Slice()].mentioned.value
+    )
+
+    mentions = find_mentions(classifier, verdicts)
+    themes, theme_of = find_themes(reviews, aspects, mentions, slicing)
+    quotes = []
+    for i, polarity in np.argwhere(counts[0, :-1]).tolist():
+        if polarity != NIL:
+            own = mentions.of(i, polarity)
+            quotes += choose_quotes(
+                reviews, aspects[i], mentions, own, mentions.clarity[own], _QUOTES
             )
-        )
-    quotes = [
-        quote
-        for aspect, polarity in np.argwhere(counts[0]).tolist()
-        if polarity != NIL
-        for quote in quoter.quote(
-            quoter.draw_clear(mentions.of(aspect, polarity), _QUOTES_OF_A_POLARITY)
-        )
-    ]
-    ranked = sorted(zip(aspects, figures, strict=True), key=lambda own: -own[1][0].mentioned.value)
-    ratings = reviews.ratings
+    drops = []
+    if reviews.ratings is not None:
+        complains, is_reversed = verdicts.labels == NEGATIVE, verdicts.ratings_reversed
+        drops = rating_drops(complains, aspects, reviews.ratings, is_reversed=is_reversed)
     return Summary(
         source=PurePath(reviews.source).name,
         reviews=len(reviews.texts),
-        checked=sample.texts if sample else None,
+        left_out=dict(reviews.left_out),
+        checked=len(sample.examples) if sample and tally.is_corrected.any() else None,
+        labelled_by=() if examples is None else examples.labelled_by,
         by=reviews.by,
-        every=reviews.every,
-        figures={name: dict(zip(slicing.slices, own, strict=True)) for name, own in ranked},
-        quotes=quotes,
-        warnings=[*reviews.warnings, *(sample.warnings(counts[0]) if sample else ())],
-        findings=findings,
+        every=slicing.every,
         rating=reviews.rating,
-        rating_drops=[] if ratings is None else rating_drops(mentions, aspects, ratings),
-        labelled_by=() if labelled is None else labelled.labelled_by,
-        _origin=_Origin(reviews, aspects, mentions),
+        ratings_reversed=verdicts.ratings_reversed,
+        figures=dict(ranked),
+        overall=overall,
+        worst_groups=sorted((x for x in in_groups if not x.aspect), key=lambda x: -x.rate),
+        findings=sorted((x for x in in_groups + peaks if x.aspect), key=lambda x: -x.strength),
+        trends=trends,
+        themes=themes,
+        rating_drops=drops,
+        quotes=quotes,
+        warnings=[*reviews.warnings, *(sample.warnings if sample else ())],
+        _origin=Origin(reviews, aspects, slicing, mentions, themes, theme_of),
     )
 
 
-def _figures(verdicts: Counts, sample: CheckedSample | None) -> list[list[Figures]]:
-    """Turn counts of shape (slices, aspects, classes) into figures by aspect, then by slice."""
-    labels = sample.confusions.sum(-1) if sample else np.zeros_like(verdicts)
-    # The checked texts can show a rise to which the classifier is blind.
-    is_unusual = unusual_complaints(verdicts[0], verdicts) | unusual_complaints(labels[0], labels)
-    figures: list[list[Figures]] = []
-    for i, own in enumerate(verdicts.swapaxes(0, 1)):
-        corrected = sample is not None and sample.corrects(i)
-        rates = sample.corrected_rates(i, own) if sample and corrected else counted_rates(own)
-        _, low, high = rates[:, RATES.index("complaints")].T
-        stands_out = is_unusual[:, i] & (low > high[0])
-        figures.append([])
-        for counts, estimates, is_high, checked in zip(
-            own.tolist(), rates, stands_out.tolist(), labels[:, i].sum(-1).tolist(), strict=True
-        ):
-            mentioned, complaints = (Estimate(*each) for each in estimates[:2].tolist())
-            positive, negative, neutral = map(Estimate.of, estimates[2:])
-            facts = sum(counts), sum(counts[POSITIVE:]), corrected, is_high
-            figures[-1].append(
-                Figures(*facts, mentioned, complaints, positive, negative, neutral, checked)
-            )
-    return figures
-
-
-def _standing_out(figures: list[list[Figures]]) -> list[tuple[int, int]]:
-    """List the (aspect, slice) indices that stand out, the furthest above the whole first."""
-    gaps = {
-        (aspect, i): each.complaints.low - own[0].complaints.high
-        for aspect, own in enumerate(figures)
-        for i, each in enumerate(own)
-        if each.stands_out
-    }
-    return sorted(gaps, key=lambda key: -gaps[key])
-
-
-def _name_period(start: datetime.date, every: str | None) -> str:
-    return f"{start:%Y-%m}" if every == "month" else start.isoformat()
-
-
-def write_rows(name: str, header: Sequence[str], rows: Sequence[Any], target: str) -> None:
+def write_rows(
+    name: str,
+    header: Sequence[str],
+    rows: Sequence[Any],
+    target: str,
+    overwrite: bool = True,
+    exact_cells: bool = False,
+) -> None:
     """Write a table in the format that `target` names. `name` stands for it in messages."""
     columns = [[row[i] for row in rows] for i in range(len(header))]
     table = Table(name, header, columns, range(2, len(rows) + 2))
     check_fits(table, target)
-    write_table(table, target)
+    options = WriteOptions(escape_formulas=not exact_cells)
+    write_table(table, target, overwrite=overwrite, options=options)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_lfm.metrics import corrected_rates, counted_rates, unusual_complaints
+from keras_lfm.metrics import corrected_rates, counted_rates
 
 # P(verdict | true class) of a model that misses many complaints and nearly every neutral mention.
 ERRORS = np.array(
@@ -107,10 +107,3 @@ def test_a_verdict_that_nobody_checked_could_be_anything():
     value, low, high = corrected_rates(np.array([500, 0, 500, 0]), NO_PARTS, confusion)[0][1]
     assert value == 0.5
     assert low < 0.01 < 0.5 < high
-
-
-def test_only_a_real_rise_stands_out_among_many_small_parts():
-    rng = np.random.default_rng(0)
-    parts = rng.multinomial(rng.integers(1, 60, (2000, 1)), [COMMON, RARE])
-    parts[7, 1] = [40, 0, 10, 0]
-    assert np.argwhere(unusual_complaints(parts.sum(0), parts)).tolist() == [[7, 1]]

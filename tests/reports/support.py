@@ -52,6 +52,9 @@ class KeywordClassifier:
             for text in texts
         ]
 
+    def in_other_language(self, texts):
+        return np.array(["и" in text for text in texts])
+
     def has_seen(self, texts):
         return np.array([self._seen in text for text in texts])
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+import keras_lfm
 from keras_lfm.cli.main import main
-from tests.reports.support import write_csv
+from tests.reports.support import KeywordClassifier, write_csv
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
@@ -25,10 +26,18 @@ SITE = "</table><i>$5 $hop"
 TEXT = "😀 é <script>document.write('<i>')</script> so rude & slow"
 
 
-# The elements that reach past the screen's edge, or whose content is wider than they are.
-CUT_OFF = """() => [...document.querySelectorAll('main *')].filter(each =>
-    each.getBoundingClientRect().right > innerWidth || each.scrollWidth > each.clientWidth + 2
+# What reaches past the screen's edge, outside the boxes in which a wide table may scroll.
+CUT_OFF = """() => [...document.querySelectorAll('main *:not(.scroll *)')].filter(each =>
+    each.getBoundingClientRect().right > innerWidth
 ).map(each => each.outerHTML.slice(0, 80))"""
+# The words of names that are broken across lines, though they would fit on one.
+BROKEN = """() => [...document.querySelectorAll('bdi')].flatMap(name => [...name.childNodes])
+    .flatMap(node => [...node.textContent.matchAll(/[A-Za-z]{2,24}\\b/g)].filter(word => {
+        const range = new Range();
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        return range.getClientRects().length > 1 && !word[0].includes('XXX');
+    }).map(word => word[0]))"""
 
 
 @pytest.fixture(scope="module")
@@ -39,20 +48,21 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file at a tablet's width and a phone's. It must need no other file, and fit."""
+    """Opens a file at a desktop's width and a phone's. It must need no other file, and fit."""
     page = browser.new_page(offline=True)
     requests = []
+    page.on("pageerror", pytest.fail)
     page.on("request", lambda request: requests.append(request.url))
 
     def visit(name):
         page.goto(Path(name).resolve().as_uri(), timeout=PATIENCE_MS)
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        for width in (870, 360):
+        for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 640})
-            assert page.evaluate(CUT_OFF) == []
+            assert page.evaluate(CUT_OFF) == page.evaluate(BROKEN) == []
+            assert page.evaluate("document.documentElement.scrollWidth") == width
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-        assert not page.locator("script, i").count()
+        assert not page.locator("i").count()
         return page
 
     return visit
@@ -82,6 +92,8 @@ def test_the_report(keywords, visit):
     assert main(["report", "model", "data.csv"]) == 0
     page = visit("report.html")
     assert page.locator(".scores th bdi").all_inner_texts() == list(ASPECTS)
+    assert not page.locator("script").count()
+    assert page.locator(".plot circle").count() == page.locator(".beside tbody tr").count() > 0
     assert page.locator(".confusion").count() == len(ASPECTS)
     cells = page.locator("#polarity td").all_inner_texts()
     assert [cell.strip() for cell in cells] == [
@@ -95,20 +107,70 @@ def test_the_report(keywords, visit):
     assert page.locator("#polarity mark").all_inner_texts() == ["rude"]
 
 
-def test_the_summary(keywords, visit):
+def summarize_two_sites(keywords, *flags):
+    """One site, whose name looks like markup, complains in May. The other is content all year."""
     keywords.aspects, keywords.thresholds = ASPECTS[:2], (0.5, 0.5)
-    rows = [[TEXT, SITE, "2024-05-31"]] * 40 + [["tasty", "York", "2024-01-01"]] * 200
-    write_csv("reviews.csv", [["text", "<i>site", "day"], *rows])
-    assert main(["summarize", "model", "reviews.csv", "--by=<i>site", "--date=day"]) == 0
+    rows = [[f"{TEXT}. Table {i}", SITE, "2024-05-31", 1] for i in range(40)]
+    rows += [["tasty", "Llanfairpwllgwyngyll", f"2024-{1 + i % 5:02}-01", 5] for i in range(200)]
+    rows += [["Nice view. Bland, and bland soup", "Llanfairpwllgwyngyll", "2024-01-01", 3]] * 3
+    write_csv("reviews.csv", [["text", "<i>site", "day", "stars"], *rows])
+    columns = ["--by=<i>site", "--date=day", "--rating=stars", "--as-written"]
+    assert main(["summarize", "model", "reviews.csv", *columns, *flags]) == 0
+
+
+def test_the_summary_answers_first_and_its_figures_lead_to_their_reviews(keywords, visit):
+    summarize_two_sites(keywords)
     page = visit("summary.html")
-    assert page.locator("h3").all_inner_texts() == list(ASPECTS[:2])
-    assert page.locator(".plots img").count() == 4
-    assert page.locator(f".finding img[alt*='{SITE}']").count() == 1
-    assert page.inner_text(".finding blockquote small") == f"row 2, 2024-05-31, {SITE}"
-    assert page.inner_text("#legend") == "positive, negative and neutral."
-    assert f"{ASPECTS[1]}, <i>site {SITE}, month 2024-05: 100.0%" in page.inner_text("#findings")
-    assert page.locator("#aspect-2 .heat b").all_inner_texts() == ["▲ 100.0"]
-    assert page.inner_text(".negative blockquote .text") == TEXT
+    topics = ["Complaints", "Praise", "Worst group", "Rising", "Ratings"]
+    assert page.locator("#answers dt").all_inner_texts() == topics
+    assert f"In {SITE}, 100% of reviews complain, against 1.5%" in page.inner_text("#answers")
+    assert page.locator("#answers dd").last.bounding_box()["y"] < 640
+    assert page.locator(".aspect h3 > bdi").all_inner_texts() == [ASPECTS[1], ASPECTS[0]]
+
+    def shown():
+        return int(page.inner_text("#count"))
+
+    assert shown() == 43
+    page.locator("#answers a", has_text=SITE).click()
+    assert (shown(), page.locator("#list blockquote").count()) == (40, 30)
+    assert 0 <= page.locator("#filters").bounding_box()["y"] < 200
+    assert page.inner_text("#list .text") == f"{TEXT}. Table 0"
+    assert page.inner_text("#list mark") == "</script> so rude & slow."
+    assert page.inner_text("#list small").startswith(f"row 2 · 2024-05-31 · {SITE} · stars: 1")
+    page.click("#more")
+    assert page.locator("#list blockquote").count() == 40
+    page.fill("[name=search]", "TABLE 39")
+    assert shown() == 1
+    page.get_by_text("Clear", exact=True).click()
+    assert shown() == 243
+    page.select_option("[name=aspect]", ASPECTS[0])
+    page.select_option("[name=until]", "2024-01")
+    assert shown() == 43
+    page.select_option("[name=polarity]", "negative")
+    assert page.locator("#list mark").all_inner_texts() == ["bland soup"] * 3
+    page.locator(".aspect .bars a").nth(4).click()
+    assert shown() == 40
+    page.locator(".theme b a").first.click()
+    assert shown() == 40
+    assert not page.locator("i").count()
+
+
+def test_a_page_that_cannot_hold_every_review_keeps_the_rare_ones(keywords, visit, monkeypatch):
+    monkeypatch.setattr("keras_lfm.reports.origin.MOST_BYTES_OF_REVIEWS", 4000)
+    summarize_two_sites(keywords)
+    page = visit("summary.html")
+    assert "of the 243 reviews" in page.inner_text("#held")
+    page.select_option("[name=aspect]", ASPECTS[0])
+    assert page.inner_text("#count") == "3"
+
+
+def test_the_summary_works_in_a_notebook_s_frame(browser):
+    summary = keras_lfm.summarize(KeywordClassifier(), ["rude", "tasty", "so tasty"])
+    page = browser.new_page(offline=True)
+    page.set_content(summary._repr_html_())
+    frame = page.frame_locator("iframe")
+    frame.locator("#answers a", has_text="food").click()
+    assert frame.locator("#list mark").all_inner_texts() == ["so tasty", "tasty"]
 
 
 def test_the_printed_report_keeps_its_last_columns_and_its_folded_aspects(keywords, printed):
@@ -124,20 +186,14 @@ def test_the_printed_report_keeps_its_last_columns_and_its_folded_aspects(keywor
     assert f"{aspects[-1]} 0 – – – too few labels to judge" in text
 
 
-def test_the_printed_summary_keeps_every_site_and_month(keywords, printed):
-    keywords.aspects, keywords.thresholds = ("food", "service"), (0.5, 0.5)
+def test_the_printed_summary_has_whole_tables_and_its_folded_quotes(keywords, printed):
+    aspects = ["food", "service", *(f"RESTAURANT#MISCELLANEOUS_{i}" for i in range(6))]
+    keywords.aspects, keywords.thresholds = aspects, (0.5,) * len(aspects)
     sites = [f"Branch{letter}" for letter in "ABCDEFGHIJKLMNOPQRST"]
-    months = [f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13)]
-    rows = [["tasty", site, month] for site in sites for month in months]
-    write_csv(
-        "reviews.csv", [["text", "site", "month"], *rows, *[["rude", sites[-1], months[-1]]] * 39]
-    )
-    assert main(["summarize", "model", "reviews.csv", "--by=site", "--date=month"]) == 0
-    overview, aspects = (
-        printed("summary.html").split("Complaints by site The")[1].split("Aspect by aspect")
-    )
-    assert all(site in overview for site in sites)
-    assert "▲ 61.9" in overview
-    assert all(aspects.count(month) >= 2 for month in months)
-    assert all(aspects.count(site) >= 4 for site in sites)
-    assert "▲ 97.5" in aspects
+    rows = [["tasty", site] for site in sites] * 24 + [["a rude host", sites[-1]]] * 39
+    write_csv("reviews.csv", [["text", "site"], *rows])
+    assert main(["summarize", "model", "reviews.csv", "--by=site"]) == 0
+    before, table = printed("summary.html").split("Complaints by site")
+    assert "a rude host" in before
+    assert f"{sites[-1]} 63 ▲ 62% ▲ 62% 0% 0% 0% 0% 0%" in table
+    assert [table.count(site) for site in sites] == [1] * len(sites)

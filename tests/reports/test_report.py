@@ -16,7 +16,8 @@ HEADER = ["text", "food", "service"]
 def test_a_real_model_scores_as_in_evaluate_and_finds_a_slip(saved_classifier, answer):
     texts, labels = tiny_texts_and_labels()
     rows = [
-        [text, own.get("food"), own.get("service")] for text, own in zip(texts, labels, strict=True)
+        [text, own.get("food", "nil"), own.get("service", "nil")]
+        for text, own in zip(texts, labels, strict=True)
     ]
     write_csv("data.csv", [HEADER, *rows, ["the soup was delicious today", "negative", ""]])
     report = answer("report", saved_classifier, "data.csv", "--include-seen")
@@ -83,7 +84,8 @@ def test_disagreements_are_the_surest_of_each_kind(keywords, answer):
 
 
 def test_the_table_says_what_a_good_score_hides(keywords, capsys):
-    rows = [["tasty", "positive", "", ""]] * 200 + [["cold", "negative", "", "negative"]] * 25
+    rows = [[f"tasty {i}", "positive", "nil", "nil"] for i in range(200)]
+    rows += [["cold", "negative", "nil", "negative"]] * 25
     write_csv("data.csv", [[*HEADER, "[red]price"], *rows, ["kind", "", "positive", ""]])
     assert main(["report", "model", "data.csv", "--disagreements=0"]) == 0
     lines = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line.strip()}
@@ -117,7 +119,7 @@ def test_a_withheld_complaint_counts_as_missed(keywords, answer):
 
 
 def test_scores_against_a_model_s_labels_are_called_agreement(saved_classifier, capsys):
-    rows = [[f"the soup was bland on day {i}", "negative", "nil", "gemma3:27b"] for i in range(3)]
+    rows = [[f"the soup was bland on day {i}", "negative", "nil", "gemma3:27b"] for i in range(30)]
     write_csv("data.csv", [[*HEADER, "labelled_by_model"], *rows])
     model = str(saved_classifier)
     for command in (["evaluate", model], ["report", model], ["compare", model, model]):
@@ -149,7 +151,10 @@ def test_a_long_text_is_cut_around_its_evidence():
     pieces = list(excerpt(text, [Phrase("rude", 2001, 2005, 0.9), Phrase("slow", 4007, 4011, 0.1)]))
     shown = "".join(piece for piece, _ in pieces)
     assert [piece for piece, is_evidence in pieces if is_evidence] == ["rude"]
-    assert shown == f"…{text[1701:2301]}…"
+    assert shown == "…rude…"
+    text = "We came by train from far away. The host was rude to us. It rained all day after that."
+    pieces = excerpt(text, [Phrase("rude", 45, 49, 1.0)], 50)
+    assert "".join(piece for piece, _ in pieces) == "The host was rude to us."
 
 
 @pytest.mark.parametrize(

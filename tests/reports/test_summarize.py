@@ -1,13 +1,18 @@
 import csv
-import re
+import datetime
+import html
 from collections import Counter
 from pathlib import Path
 
-import openpyxl
+import numpy as np
+import pandas as pd
 import pytest
 
+import keras_lfm
 from keras_lfm.cli.main import main
-from tests.reports.support import write_csv
+from keras_lfm.reports.slices import choose_period, name_period, spell_period
+from tests.manual import check_examples
+from tests.reports.support import KeywordClassifier, write_csv
 from tests.tiny import tiny_texts_and_labels
 
 GROUPED = ["summarize", "model", "reviews.csv", "--by=site", "--date=day"]
@@ -38,6 +43,21 @@ def by_slice(summary):
     return {(row["aspect"], row["group"], row["period"]): row for row in summary["figures"]}
 
 
+def read_csv(name):
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def said(summary, topic):
+    return [str(each) for each in summary.headlines if each.topic == topic]
+
+
+def summarize(rows, classifier=None, **columns):
+    """Summarize rows of a text and then a value for each of `columns`, such as by="site"."""
+    frame = pd.DataFrame(rows, columns=["text", *columns.values()])
+    return keras_lfm.summarize(classifier or KeywordClassifier(), frame, **columns)
+
+
 def test_a_real_model_s_counts_are_its_predictions(classifier, saved_classifier, answer):
     texts = tiny_texts_and_labels()[0]
     Path("texts.txt").write_text("\n".join(texts), "utf-8")
@@ -45,12 +65,13 @@ def test_a_real_model_s_counts_are_its_predictions(classifier, saved_classifier,
     counts = Counter(pair for verdicts in classifier.predict(texts) for pair in verdicts.items())
     for row in summary["figures"]:
         complaints = counts[row["aspect"], "negative"]
+        assert row["found_complaints"] == complaints
         assert row["complaints"]["value"] == pytest.approx(complaints / len(texts))
         assert row["negative"]["value"] == pytest.approx(complaints / row["found"])
     for quote in summary["quotes"]:
-        assert classifier.predict([quote["text"]])[0][quote["aspect"]] == quote["polarity"]
+        for text in (quote["text"], quote["phrases"][0]["text"]):
+            assert classifier.predict([text])[0][quote["aspect"]] == quote["polarity"]
         assert quote["place"] == f"line {texts.index(quote['text']) + 1}"
-    assert "cover sampling only" in Path("summary.html").read_text("utf-8")
 
 
 def test_rates_by_group_and_period(keywords, answer):
@@ -67,14 +88,165 @@ def test_rates_by_group_and_period(keywords, answer):
     assert "no date for 1 review: row 462" in summary["warnings"][0]
 
 
+def test_unchecked_verdicts_get_no_interval(keywords, answer, capsys):
+    summary = answer(*GROUPED, "--out=rates.csv", "--out=summary.html")
+    rates = [row["complaints"] for row in summary["figures"] + summary["overall"]]
+    assert {(each["low"], each["high"]) for each in rates} == {(None, None)}
+    assert {row["complaints_low"] for row in read_csv("rates.csv")} == {""}
+    page = Path("summary.html").read_text("utf-8")
+    assert "verdicts, which nobody has checked" in page
+    assert "95%" not in page
+    assert main(GROUPED) == 0
+    assert "service 21.9 21.7 1.0 99.0 0.0" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(("complaints", "found"), [(1300, []), (1800, ["York"])])
+def test_a_gap_that_the_model_s_errors_could_make_is_no_finding(complaints, found):
+    rows = [["rude" if i < 1000 else "fine", "Hull"] for i in range(5000)]
+    rows += [["rude" if i < complaints else "fine", "York"] for i in range(5000)]
+    summary = summarize(rows, by="site")
+    assert [each.group for each in summary.findings] == found
+    assert ("None is clearly worst" in said(summary, "Worst group")[0]) == (not found)
+
+
+def test_each_finding_is_said_once():
+    """York is always worst, in both aspects. In July, rudeness doubles at every site."""
+    rows = [
+        [text, site, f"2024-{month:02}-15"]
+        for month in range(1, 9)
+        for site in ("York", "Hull", "Bath")
+        for text in ["rude and bland"] * 40 * (site == "York")
+        + ["rude"] * (50 if month > 6 else 10)
+        + ["tasty"] * 50
+    ]
+    summary = summarize(rows, by="site", date="day")
+    assert {(each.group, each.direction, each.since) for each in summary.trends} >= {
+        (None, "rising", "2024-07"),
+        ("Hull", "rising", "2024-07"),
+    }
+    assert said(summary, "Worst group") == [
+        "In York, 55% of reviews complain, against 29% elsewhere. It stands out for food (36% "
+        "against 0%) and service (55% against 29%)."
+    ]
+    (rise,) = said(summary, "Rising")
+    assert rise.startswith(
+        "Complaints about service rose from 32% of reviews to 56% since July 2024."
+    )
+    assert not said(summary, "Stands out")
+
+
+def test_a_rise_in_one_group_and_a_past_peak():
+    rows = [
+        [text, site, f"2024-{month:02}-15"]
+        for month in range(1, 7)
+        for site, size in [("York", 40), ("Hull", 1000)]
+        for text in ["rude"] * (100 if site == "Hull" else 15 if month == 6 else 1)
+        + ["bland"] * (size // 4 if month == 3 else size // 40)
+        + ["tasty"] * size
+    ]
+    summary = summarize(rows, by="site", date="day")
+    assert [(x.aspect, x.group, x.direction) for x in summary.trends] == [
+        ("service", "York", "rising")
+    ]
+    assert said(summary, "Rising") == [
+        "Complaints about service in York rose from 2.3% of reviews to 27% since June 2024."
+    ]
+    (peak,) = said(summary, "Past peak")
+    assert peak.startswith(
+        "Complaints about food reached 19% of reviews in March 2024, against 2.2%"
+    )
+
+
+@pytest.mark.parametrize(
+    ("days", "reviews", "every", "name", "spelled"),
+    [
+        (60, 1000, "week", "2024-05-13", "the week of 13 May 2024"),
+        (60, 50, "month", "2024-05", "May 2024"),
+        (700, 1000, "month", "2024-05", "May 2024"),
+        (700, 100, "quarter", "2024-Q2", "Q2 2024"),
+        (2000, 5000, "quarter", "2024-Q2", "Q2 2024"),
+        (5000, 5000, "year", "2024", "2024"),
+    ],
+)
+def test_the_period_is_chosen_from_the_dates(days, reviews, every, name, spelled):
+    monday = datetime.date(2024, 5, 13)
+    dates = [monday + datetime.timedelta(i * days // reviews) for i in range(reviews)]
+    assert choose_period(dates) == every
+    assert name_period(monday, every) == name
+    assert spell_period(name) == spelled
+
+
+def test_themes_are_named_counted_and_followed_in_time():
+    kinds = {
+        "cannot log in": ["I cannot log in", "Cannot log in at all", "still cannot log in today"],
+        "crashes": ["It crashes", "The app crashes at the start", "crashes all the time"],
+        "other": ["The app is terrible", "Terrible app", "just terrible"],
+    }
+    rows = [[text, "2024-04-15"] for own in kinds.values() for text in own * 4]
+    rows += [[f"Nice colours, but {text}", "2024-05-15"] for text in kinds["crashes"] * 20]
+    rows += [["It works for me", f"2024-0{month}-15"] for month in (4, 5) * 200]
+    words = dict.fromkeys(["annot", "crashes", "errible"], (0, 2))
+    summary = summarize(rows, KeywordClassifier(("app",), words), date="day")
+    assert [(each.name, each.count) for each in summary.themes] == [
+        ("crashes", 72),
+        ("cannot log in", 12),
+        ("other", 12),
+    ]
+    crashes, logging_in, _ = summary.to_dict()["themes"]
+    assert logging_in["rows"] == list(range(12))
+    assert {quote["text"] for quote in logging_in["quotes"]} == set(kinds["cannot log in"])
+    assert (crashes["trend"]["direction"], logging_in["trend"]["after"]) == ("rising", 0)
+    assert "above all “crashes” and “cannot log in”" in said(summary, "Complaints")[0]
+    last = list(summary.complaints())[-1]
+    assert (last["theme"], last["evidence"]) == ("crashes", "crashes all the time")
+
+
+def test_another_language_gets_quotes_and_no_themes():
+    rows = [[f"Die Bedienung war unfreundlich, Tisch {i}"] for i in range(30)]
+    summary = summarize(rows, KeywordClassifier(keywords={"unfreundlich": (1, 2)}))
+    assert not summary.themes
+    assert "Themes are found in English only" in summary.to_html()
+    assert "<mark>Die Bedienung war unfreundlich</mark>" in summary.to_html()
+
+
+def test_quotes_are_the_clearest_examples():
+    texts = [
+        "Was our host rude?",
+        "rude",
+        "Our host was rude",
+        "our host was RUDE. Our host was rude",
+    ]
+    quotes = summarize([[text] for text in texts]).quotes
+    assert [quote.text for quote in quotes] == [texts[2], texts[0], texts[1]]
+
+
+def test_an_export_as_it_comes(keywords, answer, capsys):
+    long = "We came on a wet day with the children, and all of us found that the host was very rude"
+    rows = [[f"{long} to us", "", "Lunch; Dinner"]] * 3
+    rows += [["Did not answer", "", "Lunch"], ["вкусно и быстро", "", "Lunch"]]
+    rows += [["Fine. Nice view", "Parking. Be more kind", "Dinner"]]
+    write_csv("export.csv", [["review", "cons", "meals"], *rows])
+    command = ["summarize", "model", "export.csv", "--by=meals", "--complaints=all.csv"]
+    summary = answer(*command, "--text-column=review", "--cons=cons")
+    assert summary["left_out"] == {"no answer": 1, "other language": 1, "copy": 2}
+    assert [(row["group"], row["reviews"]) for row in summary["overall"]] == [
+        (None, 2),
+        ("Dinner", 2),
+        ("Lunch", 1),
+    ]
+    assert [(row["group"], row["evidence"]) for row in read_csv("all.csv")] == [
+        ("Lunch, Dinner", "all of us found that the host was very rude to us"),
+        ("Dinner", "Be more kind"),
+    ]
+    assert "Left out 4 rows" in Path("summary.html").read_text("utf-8")
+    assert main([*command, "--text-column=review", "--cons=cons", "--overwrite"]) == 0
+    assert "Left out 4 rows" in capsys.readouterr().err
+
+
 def test_chunks_change_nothing(keywords, answer, monkeypatch):
-    at_once = answer(*GROUPED, "--out=a.csv")
-    monkeypatch.setattr("keras_lfm.reports.mentions._CHUNK", 7)
-    keywords.calls.clear()
-    assert answer(*GROUPED, "--out=a.csv") == at_once
-    assert max(keywords.calls) == 7
-    kinds = Counter((quote["aspect"], quote["polarity"]) for quote in at_once["quotes"])
-    assert (kinds["food", "positive"], kinds["service", "negative"]) == (1, 3)
+    at_once = answer(*GROUPED)
+    monkeypatch.setattr("keras_lfm.reports.mentions._REVIEWS_AT_ONCE", 7)
+    assert answer(*GROUPED) == at_once
 
 
 def test_a_sample_corrects_the_aspects_that_it_has_labels_for(keywords, answer):
@@ -86,8 +258,10 @@ def test_a_sample_corrects_the_aspects_that_it_has_labels_for(keywords, answer):
     assert summary["checked"] == 115
     assert (food["corrected"], service["corrected"]) == (True, False)
     assert food["complaints"]["value"] == pytest.approx(80 / 461, abs=0.001)
+    assert food["complaints"]["low"] < 80 / 461 < food["complaints"]["high"]
+    assert service["complaints"]["low"] is None
     assert "Left 1 text out of the labelled sample" in summary["warnings"][1]
-    assert "no labels for 'service'" in summary["warnings"][2]
+    assert "under 30 labels for 'service'" in summary["warnings"][2]
     assert len(summary["warnings"]) == 3
     assert "corrected by its own labelled texts" in Path("summary.html").read_text("utf-8")
 
@@ -103,7 +277,7 @@ def test_each_group_is_corrected_by_its_own_checked_texts(keywords, answer):
     write_csv("reviews.csv", [["text", "site"], *rows])
     write_sample([text for i, (text, _) in enumerate(rows) if i % 400 < 60] + ["an edited text"])
     command = ["summarize", "model", "reviews.csv", "--by=site"]
-    assert {each["group"] for each in answer(*command, "--out=a.csv")["findings"]} == {
+    assert {each["group"] for each in answer(*command)["findings"]} == {
         "Bath",
         "York",
     }
@@ -113,51 +287,75 @@ def test_each_group_is_corrected_by_its_own_checked_texts(keywords, answer):
         figures = by_slice(summary)["food", site, None]
         assert figures["complaints"]["low"] < truth < figures["complaints"]["high"]
         assert figures["checked"] == 60
-    assert "Could not find 1 labelled text" in summary["warnings"][0]
+    assert "Could not find 1 labelled text" in summary["warnings"][1]
 
 
 def test_a_finding_leads_to_its_reviews(keywords, answer):
-    finding = answer(*GROUPED, "--complaints=complaints.csv")["findings"][0]
-    assert [finding[key] for key in ("aspect", "group", "period")] == ["service", "York", "2024-05"]
-    assert finding["figures"]["complaints"]["low"] > finding["usual"]["high"]
-    with Path("complaints.csv").open(encoding="utf-8-sig") as file:
-        every = list(csv.DictReader(file))
-    there = {
-        f"row {each['row']}": each
-        for each in every
-        if all(each[key] == finding[key] for key in ("aspect", "group", "period"))
-    }
-    assert (len(every), len(there)) == (140, 70)
-    assert {each["stands_out"].lower() for each in there.values()} == {"true"}
-    assert len({quote["text"] for quote in finding["quotes"]}) == 5
-    for quote in finding["quotes"]:
-        assert [there[quote["place"]][key] for key in ("text", "date")] == [
-            quote["text"],
-            quote["date"],
-        ]
-        assert [phrase["text"] for phrase in quote["phrases"]] == ["rude"]
-    assert there["row 461"]["text"] == "rude host, table 59"
-
-
-def test_complaints_are_ranked_by_the_drop_in_stars(keywords, answer):
-    rows = [["tasty", 5], ["tasty", "4 stars"], ["bland", 3], ["rude", 1], ["rude", ""]] * 20
-    write_csv("reviews.csv", [["text", "stars"], *rows])
-    service, food = answer("summarize", "model", "reviews.csv", "--rating=stars")["rating_drops"]
-    assert [service[key] for key in ("aspect", "complaints", "mean_with", "drop")] == [
-        "service",
-        20,
-        1,
-        3,
+    summary = answer(*GROUPED, "--complaints=complaints.csv")
+    trend = next(each for each in summary["trends"] if each["group"] == "York")
+    every = read_csv("complaints.csv")
+    there = [
+        x for x in every if (x["aspect"], x["group"], x["period"]) == ("service", "York", "2024-05")
     ]
-    assert service["high"] == pytest.approx(3 + 1.96 * (2 / 3 / 59) ** 0.5)
-    assert food["drop"] == pytest.approx(1 / 3)
-    assert "an association, not a cause" in Path("summary.html").read_text("utf-8")
+    assert (len(every), len(there)) == (140, 70)
+    assert (trend["before"], trend["after"], trend["reviews_after"]) == (0.1, 70 / 160, 160)
+    assert {(each["stands_out"].lower(), each["evidence"]) for each in there} == {
+        ("true", "rude host")
+    }
+    assert [there[-1][key] for key in ("row", "date", "text")] == [
+        "461",
+        "2024-05-31",
+        "rude host, table 59",
+    ]
 
 
-def test_a_sample_that_is_not_random_is_doubted(keywords, answer):
+def test_a_complaint_s_cost_holds_the_others_equal():
+    """Bland food costs nothing itself, and mostly comes with rudeness, which costs two stars."""
+    rows = [["tasty", 5], ["tasty", 4]] * 30 + [["bland", 5], ["bland", 4]] * 5
+    rows += [["rude", 3], ["rude", 2], ["rude", None]] * 5 + [
+        ["rude, bland", 3],
+        ["rude, bland", 2],
+    ] * 10
+    summary = summarize(rows, rating="stars")
+    service, food = summary.rating_drops
+    assert (service.aspect, service.complaints, service.nps) == ("service", 30, None)
+    assert [service.drop, service.drop_of_mean, food.drop] == pytest.approx([2, 0.6, 0])
+    assert food.mean_without - food.mean_with > 1
+    assert (service.is_clear, food.is_clear) == (True, False)
+    assert "about service costs the most: 2.0 stars" in said(summary, "Ratings")[0]
+
+
+def test_a_scale_of_ten_has_a_cost_in_nps():
+    summary = summarize(
+        [["tasty", 10]] * 55 + [["bland", 8]] * 25 + [["rude", 0]] * 20, rating="nps"
+    )
+    assert [(x.aspect, round(x.nps)) for x in summary.rating_drops] == [
+        ("service", 40),
+        ("food", 25),
+    ]
+    assert "40 points of NPS" in said(summary, "Ratings")[0]
+
+
+def test_a_reversed_scale_ranks_the_worst_aspect_first():
+    summary = summarize([["rude", 5], ["bland", 3], ["tasty", 1]] * 20, rating="grade")
+    assert [(x.aspect, round(x.drop)) for x in summary.rating_drops] == [
+        ("service", 4),
+        ("food", 2),
+    ]
+    assert "a lower rating is better" in said(summary, "Ratings")[0]
+
+
+def test_a_few_checked_texts_correct_nothing(keywords, answer):
+    write_sample(["cold soup"] * 3)
+    summary = answer(*GROUPED, "--labelled=sample.csv")
+    assert summary["checked"] is None
+    assert summary["figures"] == answer(*GROUPED)["figures"]
+    assert "too few to correct by" in summary["warnings"][-1]
+
+
+def test_a_sample_that_is_not_random_is_refused(keywords, refusal):
     write_sample(["bland soup"] * 40 + USUAL)
-    summary = answer("summarize", "model", "reviews.csv", "--labelled=sample.csv", "--out=a.csv")
-    assert "do not look like a random sample" in summary["warnings"][-1]
+    assert "not a random sample" in refusal(*GROUPED, "--labelled=sample.csv")
 
 
 def test_the_training_file_is_no_sample(keywords, refusal):
@@ -172,24 +370,38 @@ def test_too_many_figures_are_refused_before_predicting(keywords, refusal, monke
     assert not keywords.calls
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_frames_go_in_and_come_out(library):
+    frames = pytest.importorskip(library)
+    frame = frames.DataFrame({"text": ["rude", "tasty", "<b>kind"], "site": ["A", "A", "B"]})
+    summary = keras_lfm.summarize(KeywordClassifier(), frame, by="site")
+    figures = summary.to_frame(library)
+    assert isinstance(figures, frames.DataFrame)
+    np.testing.assert_allclose(figures["complaints"], [0.33333, 0.5, 0, 0, 0, 0])
+    assert len(repr(summary)) < 80
+    assert "<b>" not in summary._repr_html_()
+    assert summary.to_html() in html.unescape(summary._repr_html_())
+
+
 def test_the_manual_s_python(saved_classifier):
-    manual = (Path(__file__).parents[2] / "docs" / "reports.md").read_text("utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     for name in ("model", "new-model"):
         Path(name).symlink_to(saved_classifier)
     Path("reviews.csv").write_text("text,site,date,stars\nwe came on monday,York,2024-05-01,4\n")
-    exec(code, {})
+    check_examples((Path(__file__).parents[2] / "docs" / "reports.md").read_text("utf-8"))
 
 
-def test_tables_for_the_terminal_and_for_a_spreadsheet(keywords, capsys):
-    assert main([*GROUPED, "--out=rates.xlsx"]) == 0
-    printed = " ".join(capsys.readouterr().out.split())
-    assert "service, York, 2024-04 100 10.0 (5.3-17.6)" in printed
-    assert "cover sampling only" in printed
-    header, *rows = openpyxl.load_workbook("rates.xlsx").active.rows
-    cells = dict(zip((cell.value for cell in header), rows[4], strict=True))
-    assert (cells["group"].value, cells["group"].data_type) == ("=Leeds", "s")
-    assert (cells["period"].value, cells["mentioned"].value) == ("2024-04", 0.5)
+def test_tables_keep_names_as_text_and_are_not_replaced_unasked(keywords, refusal):
+    command = [*GROUPED, "--out=summary.html", "--out=rates.csv"]
+    assert main(command) == 0
+    assert [read_csv("rates.csv")[4][key] for key in ("group", "period")] == ["'=Leeds", "2024-04"]
+    keywords.calls.clear()
+    assert "--overwrite" in refusal(*command)
+    assert "--overwrite" in refusal(*GROUPED, "--complaints=rates.csv")
+    assert not keywords.calls
+    assert main([*command, "--out=rates.xlsx", "--overwrite", "--exact-cells"]) == 0
+    assert read_csv("rates.csv")[4]["group"] == "=Leeds"
+    cells = pd.read_excel("rates.xlsx", engine="calamine").iloc[4]
+    assert (cells["group"], cells["mentioned"]) == ("=Leeds", 0.5)
 
 
 @pytest.mark.parametrize(
