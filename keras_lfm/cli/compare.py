@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE", help="a .csv or .xlsx table of every verdict that changed")
     add("--json", action="store_true", help="print one JSON object instead of tables")
     flags.add_overwrite(parser)
+    flags.add_exact_cells(parser)
     add_include_seen(parser)
     flags.add_reading(parser)
 
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     examples = read_data(args.data, "test", flags.read_options(args))
     comparison = compare(args.old, args.new, examples, include_seen=args.include_seen)
     if args.out:
-        comparison.save_changes(args.out)
+        comparison.save_changes(args.out, overwrite=args.overwrite, exact_cells=args.exact_cells)
         logger.info("Wrote %s.", args.out)
     if args.json:
         print(json.dumps(asdict(comparison)))

@@ -117,11 +117,17 @@ class Comparison:
     warnings: list[str]
     labelled_by: tuple[str, ...]
 
-    def save_changes(self, path: str | os.PathLike[str]) -> None:
-        """Write `changes` as a table, in the format that the extension names."""
+    def save_changes(
+        self, path: str | os.PathLike[str], *, overwrite: bool = True, exact_cells: bool = False
+    ) -> None:
+        """Write `changes` as a table, in the format that the extension names.
+
+        In CSV and TSV, a cell that a spreadsheet may run gets an apostrophe, unless `exact_cells`.
+        """
         check_target(target := os.fspath(path))
         header = [each.name for each in fields(Change)]
-        write_rows("the changes", header, list(map(astuple, self.changes)), target)
+        rows = list(map(astuple, self.changes))
+        write_rows("the changes", header, rows, target, overwrite, exact_cells)
 
 
 def compare(old: ModelLike, new: ModelLike, data: Any, *, include_seen: bool = False) -> Comparison:

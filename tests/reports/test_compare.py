@@ -59,7 +59,7 @@ def test_there_is_no_verdict_on_a_model_that_was_trained_further_in_keras(monkey
 
 def test_the_command_leaves_out_seen_texts_and_lists_the_changes(monkeypatch, capsys):
     monkeypatch.setattr("keras_lfm.workflows.compare.as_classifier", {"old": OLD, "new": NEW}.get)
-    rows = [["cold, seen", "negative"], ["cold, learned", "negative"], ["cold", "?"]]
+    rows = [["=cold, seen", "negative"], ["cold, learned", "negative"], ["cold", "?"]]
     rows += [["cold soup", "negative"], ["cold beer", "nil"], ["cold salad", "positive"]]
     write_csv("data.csv", [["text", "food"], *rows])
     assert main(["compare", "old", "new", "data.csv", "--out=changes.csv"]) == 0
@@ -75,7 +75,9 @@ def test_the_command_leaves_out_seen_texts_and_lists_the_changes(monkeypatch, ca
     assert "--overwrite" in capsys.readouterr().err
     flags = ["--out=changes.csv", "--overwrite", "--include-seen"]
     assert main(["compare", "old", "new", "data.csv", *flags]) == 0
-    assert "cold, seen" in Path("changes.csv").read_text("utf-8")
+    assert "\"'=cold, seen" in Path("changes.csv").read_text("utf-8")
+    assert main(["compare", "old", "new", "data.csv", *flags, "--exact-cells"]) == 0
+    assert '"=cold, seen' in Path("changes.csv").read_text("utf-8")
 
 
 def test_saved_models_score_as_in_evaluate(saved_classifier, answer):
