@@ -12,7 +12,7 @@ from keras_lfm.files.header import Header, Rows, filled, find_header
 from keras_lfm.files.options import FileOptions
 from keras_lfm.files.source import UNDECODABLE, Source, Text
 from keras_lfm.files.table import Table, TableStream, cell_text
-from keras_lfm.messages import listing
+from keras_lfm.messages import Tally, listing
 
 Row = Sequence[Any]
 NumberedRows = tuple[Sequence[Any], Sequence[int]]
@@ -65,6 +65,8 @@ def read_head(
     source.check_cell_count(1, max(map(len, top.values()), default=0))
     header = find_header(top, options.header_rows)
     head = Table(source.name, header.names, [], [], "row", facts | {"header_row": header.number})
+    if header.number and header.end > header.number:
+        head = replace(head, captions=top.get(header.number + 1, ()))
     above = itertools.takewhile(lambda pair: pair[1] <= header.end, each_row(read()))
     list(checked((([row], [number]) for row, number in above), head, FileOptions()))
 
@@ -86,13 +88,19 @@ def stream_grid(
 def stream_rows(source: Source, head: Table, body: ReadRows, options: FileOptions) -> TableStream:
     """Check and measure the rows of `body`, and give them as a table below `head`."""
     width, length, only_texts = len(head.header), 0, True
-    for rows, _ in checked(body(), head, options):
+    named = max((i for i, name in enumerate(head.header, 1) if name.strip()), default=0)
+    short = Tally(_BAD_ROWS_NAMED)
+    for rows, numbers in checked(body(), head, options):
+        if min(map(len, rows), default=named) < named:
+            short.extend(n for row, n in zip(rows, numbers, strict=True) if len(row) < named)
         width, length = max(width, *map(len, rows), 0), length + len(rows)
         source.check_cell_count(length, width)
         only_texts = only_texts and table.holds_only_texts([*itertools.chain.from_iterable(rows)])
     names = [*head.header, *[""] * (width - len(head.header))]
     head = replace(head, header=names, columns=[[] for _ in names])
-    named = max((i for i, name in enumerate(names, 1) if name.strip()), default=0)
+    if short:
+        notice = f"{head.name} has fewer cells than names in {head.row_word} {short}."
+        head = replace(head, notices=[*head.notices, notice])
 
     def batch(rows: Sequence[Row], numbers: Sequence[int]) -> Table:
         faults, cut = {}, {}

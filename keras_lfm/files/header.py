@@ -15,6 +15,7 @@ _MOST_TITLES = 20
 _COLUMNS_JUDGED = 100
 # What is seldom a column's name: a number or a date, or the start of a list.
 _VALUE = re.compile(r"(?P<number>[-+]?\d[\d\s.,:/TZ+-]*$)|(?P<list>[\[{]|-?\d+,-?\d)")
+_REMARK = re.compile("^# |:$")
 _QUALTRICS_ID = re.compile(r"""\{\s*["']ImportId["']""")
 _SURVEYMONKEY_FILLERS = ("", "Response", "Open-Ended Response")
 
@@ -46,12 +47,14 @@ def find_header(rows: Rows, rows_above_data: int | None) -> Header:
     if len(rows[top]) > 1 and rows[top] == ["", *map(str, range(len(rows[top]) - 1))]:
         return Header(rows[top], top, top)  # How pandas saves columns without names.
     for later in list(rows)[1:_MOST_TITLES]:
-        if _is_below_titles(rows, later) and not _continues(rows, number):
-            number = later
-    if _continues(rows, number):
-        end = number + 1 + _is_qualtrics_ids(rows.get(number + 2, []))
-        return Header(_joined_names(rows[number], rows[number + 1]), number, end)
+        is_tall = _is_survey(rows, number) or _continues(rows, number)
+        number = later if not is_tall and _is_below_titles(rows, later) else number
     stands_out, fits_in = _compare(rows, number)
+    if (is_survey := _is_survey(rows, number)) or (_continues(rows, number) and not fits_in):
+        end = number + 1 + _is_qualtrics_ids(rows.get(number + 2, []))
+        names = _joined_names(rows[number], rows[number + 1])
+        stands_out += _compare(rows, number + 1, values_only=True)[0]
+        return Header(names, number, end, is_survey or stands_out > 0)
     names, below = rows[number], [row for n, row in rows.items() if n > number]
     # Many reviews are one word too, so this is a reason to ask, and seldom proof.
     is_curt = any(
@@ -60,6 +63,7 @@ def find_header(rows: Rows, rows_above_data: int | None) -> Header:
     )
     if fits_in and not stands_out and not is_curt:
         return Header()
+    # With lower-case identifiers in every cell it is proof, since programs name columns so.
     is_coded = len(names) > 1 and all(name.isidentifier() and name.islower() for name in names)
     is_widest = all(len(filled(rows[n])) < len(filled(names)) for n in rows if n < number)
     is_evident = bool(stands_out or (is_curt and is_coded)) and not fits_in and is_widest
@@ -76,7 +80,7 @@ def are_words(row: Sequence[str]) -> bool:
 
 
 def _given_header(rows: Rows, end: int) -> Header:
-    """Of the rows above the data, the last that is fullest names the columns."""
+    """Of the rows above the data, the fullest names the columns, and those below fill its gaps."""
     above = {number: len(filled(row)) for number, row in rows.items() if number <= end}
     if not above:
         return Header(end=end)
@@ -91,10 +95,13 @@ def _kind(cell: str) -> str | None:
     return found.lastgroup if (found := _VALUE.match(cell)) else None
 
 
+def _has_number(cells: list[str]) -> bool:
+    return "number" in map(_kind, cells)
+
+
 def _columns(rows: list[list[str]]) -> Iterator[list[str]]:
-    return map(
-        filled, itertools.islice(itertools.zip_longest(*rows, fillvalue=""), _COLUMNS_JUDGED)
-    )
+    columns = itertools.zip_longest(*rows, fillvalue="")
+    return map(filled, itertools.islice(columns, _COLUMNS_JUDGED))
 
 
 def _compare(rows: Rows, number: int, *, values_only: bool = False) -> tuple[int, int]:
@@ -107,9 +114,10 @@ def _compare(rows: Rows, number: int, *, values_only: bool = False) -> tuple[int
     def key(cells: list[str]) -> str:
         return match_key("".join(cells[:_COLUMNS_JUDGED]).lstrip("\ufeff"))
 
-    # Files that were joined have their header more than once.
     own, stands_out, fits_in = key(rows[number]), 0, 0
-    below = [cells for n, cells in rows.items() if n > number and key(cells) != own]
+    below = [cells for n, cells in rows.items() if n > number]
+    if below and key(below[0]) != own:  # Files that were joined have their header again later.
+        below = [cells for cells in below if key(cells) != own]
     columns = map(Counter, _columns(below))
     for cell, column in zip(map(str.strip, rows[number]), columns, strict=False):
         if not cell or not column:
@@ -128,12 +136,16 @@ def _compare(rows: Rows, number: int, *, values_only: bool = False) -> tuple[int
 
 
 def _is_below_titles(rows: Rows, number: int) -> bool:
-    """Whether a row can be the header, with nothing but titles above it."""
+    """Whether a row can be the header, with nothing but titles above it.
+
+    A title is much narrower than the header, or set apart. One as wide is a rival to it.
+    """
     cells, rivals = filled(rows[number]), []
     for n in (n for n in rows if n < number):
         title = filled(rows[n])
         has_gap = any(between not in rows for between in range(n, number))
-        is_apart = has_gap or title[0].endswith(":") or any(map(_kind, title))
+        is_fact = len(title) < max(len(cells), 3) and _has_number(title)  # "Exported,2024-03-01"
+        is_apart = has_gap or is_fact or _REMARK.search(title[0])
         if len(title) >= len(cells) and is_apart and not title[0].endswith("?"):
             rivals.append(title)
         elif len(title) >= len(cells) or not (is_apart or 2 * len(title) <= len(cells)):
@@ -143,22 +155,25 @@ def _is_below_titles(rows: Rows, number: int) -> bool:
     stands_out, fits_in = _compare(rows, number)
     if stands_out and len(cells) > 1:
         return stands_out > fits_in
+    rivals = [title for title in rivals if not _has_number(title)]
     is_likelier = not rivals or (are_words(cells) and not any(map(are_words, rivals)))
     return is_likelier and not fits_in and not any(map(_kind, cells))
 
 
+def _is_survey(rows: Rows, number: int) -> bool:
+    """Whether a row starts the header of two or three rows that Qualtrics or SurveyMonkey write."""
+    first, second, third = (rows.get(number + i, []) for i in range(3))
+    is_described = ("StartDate", "Start Date") in zip(first, second, strict=False)
+    has_ids = bool(second) and any(map(_is_qualtrics_ids, (second, third)))
+    return is_described or has_ids or _SURVEYMONKEY_FILLERS[-1] in second
+
+
 def _continues(rows: Rows, number: int) -> bool:
-    """Whether the header goes on in the next row, as in the exports of survey tools."""
+    """Whether a header goes on in the next row."""
     first, second = rows[number], rows.get(number + 1, [])
-    if _is_qualtrics_ids(second) or _is_qualtrics_ids(rows.get(number + 2, [])):
-        return bool(second)
-    if len(filled(first)) < 2 or any(_kind(cell) for cell in filled(first)):
+    if len(filled(first)) < 2 or not second or any(map(_kind, filled(first + second))):
         return False
-    pairs = list(zip(first, [*second, *[""] * len(first)], strict=False))
-    if _SURVEYMONKEY_FILLERS[-1] in second or ("StartDate", "Start Date") in pairs:
-        return True
-    if not second or any(map(_kind, filled(second))):
-        return False
+    pairs = zip(first, [*second, *[""] * len(first)], strict=False)
     # The first name stands alone, and a later one spans several columns that have their own.
     named = list(itertools.dropwhile(lambda pair: not pair[0].strip(), pairs))
     if named[0][1] in ("", named[0][0]) and any(part and not name for name, part in named):

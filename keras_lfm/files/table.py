@@ -66,6 +66,7 @@ class Table:
         notices: What to tell the user if this table is the one that gets read.
         doubt: The question to ask if nobody knows a name in the header, since the file itself does
             not show that it is one.
+        captions: What stands below each name, such as its question, in a header of several rows.
         cut: For each row that ends before the header does, by its index, how many cells it has.
         arrow: The same rows with their exact types, if the source was Parquet.
         records: The same rows, each with only its own keys, if the source had JSON objects.
@@ -85,6 +86,7 @@ class Table:
     own_width: int | None = None
     notices: Sequence[str] = ()
     doubt: str | None = None
+    captions: Sequence[str] = ()
     cut: Mapping[int, int] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -76,6 +76,7 @@ def test_every_row_is_kept(load, capsys, name, texts):
         ("in.csv", "id,remarks\n7,feedback\n8,Cold soup", ["feedback", "Cold soup"]),
         ("in.csv", "source,comment\nemail,feedback\nweb,So so", ["feedback", "So so"]),
         ("in.csv", "id,said,food\n1,review,\n2,Hot soup,pos", ["review", "Hot soup"]),
+        ("in.csv", "# Exported: today\nReview\nGood soup", ["Good soup"]),
         ("in.csv", "Our spring survey\n\nReview\nGood soup", ["Good soup"]),
     ],
 )
@@ -100,6 +101,9 @@ TOPS = {
     "no header, by values": ("Good soup,North\n" + ANSWERS, ["", ""], 11),
     "a title as wide": ("Made by,Ana\n\nThe text,Our house\n" + ANSWERS, ["The text"], 10),
     "a gap below the header": ("The text,Our house\n\n" + ANSWERS, ["The text"], 10),
+    "a dated title": ("Made,1.3.2024\n\nGuest name,The text\nAna,Hm\n", ["Guest name"], 1),
+    "gaps like spans": ("Good soup,Ana,\n,Ben,Cold tea\nHot soup,Cy,\n", ["Good soup"], 1),
+    "equal rows": ("a,b,[c]\n" + "hot,pos,nil\n" * 20 + "cold,neg,neg\n" * 20, ["a", "b"], 40),
     "a stray first rating": ("id,text,stars\n,Good,not rated\n2,Hm,3\n", ["id"], 2),
     "two rows": (
         "RespondentID,How was it?,Houses,,Age\n,Open-Ended Response,North,South,Response\n"
@@ -116,7 +120,8 @@ def test_the_header_is_known_by_its_shape(kind):
     content, names, length = TOPS[kind]
     table = table_of(content)
     assert (table.header[: len(names)], len(table)) == (names, length)
-    assert bool(table.doubt) == (kind in ("years", "a title as wide"))
+    is_doubtful = kind in ("years", "a title as wide", "a dated title", "gaps like spans")
+    assert bool(table.doubt) == is_doubtful
 
 
 @pytest.mark.parametrize(
@@ -136,6 +141,7 @@ def test_a_line_break_in_a_text_is_no_stray_quote(text):
 
 def test_a_cut_row_differs_from_a_row_of_empty_cells():
     table = table_of("text,food,service,\nBy bus,,\nGood soup,pos\nRude host and a dry")
+    assert table.notices == ["in.csv has fewer cells than names in row 3, 4."]
     assert table.cut == {1: 2, 2: 1}
     assert table.select([2, 0]).cut == table.slice(slice(2, 3)).cut == {0: 1}
 
@@ -160,6 +166,7 @@ QUALTRICS = list(csv.reader((CASES / "qualtrics.csv").read_text().splitlines()))
 def test_qualtrics(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     reviews = read_reviews(tmp_path / name, date="StartDate")
+    assert table_of(content, name).captions == QUALTRICS[1]
     assert reviews.texts == [row[-1] for row in QUALTRICS[3:]]
     assert [day.month for day in reviews.dates] == [3, 3, 4]
 
