@@ -20,7 +20,7 @@ NO_ANSWER, OTHER_LANGUAGE, COPY = "no answer", "other language", "copy"
 SEPARATOR = "\n\n"
 """What stands between a row's answers. Unlike one line break, it always ends a sentence."""
 STUDIED_ROWS = 10_000
-"""The columns and their boilerplate are learned from so many rows, before the rest is read."""
+"""How to read a source is learned from so many of its rows."""
 
 _REASONS = {
     NO_ANSWER: "without an answer",
@@ -138,8 +138,8 @@ def open_answers(source: Any, split: str, options: ReadOptions) -> Iterator[Answ
         options: How to read it, where that is not to be detected.
     """
     if not hasattr(source, "columns") and hasattr(source, "to_list"):
-        source = source.to_frame("text") if hasattr(source, "iloc") else source.to_list()
-        options = replace(options, text_column="text")
+        name = str(source.name or "text")  # A Series, whose name may be a question.
+        source, options = source.to_frame(name), replace(options, text_column=name)
     with contextlib.ExitStack() as stack:
         if isinstance(source, list | tuple):
             table = Table("the list", ["text"], [source], range(len(source)), "position")
@@ -175,11 +175,13 @@ def describe_left_out(left_out: Mapping[str, int]) -> str:
 
 
 def _study(rows: TableStream, options: ReadOptions) -> AnswerStream:
-    """Learn from the first rows how to read them all, and say what the user may not expect."""
+    """Learn from some rows how to read them all, and say what the user may not expect."""
     sample = rows.select(range(min(len(rows), STUDIED_ROWS)))
-    if not any(cell for cells in sample.columns for cell in cells):
-        sample = rows.select(range(0, len(rows), len(rows) // STUDIED_ROWS + 1))
-    questions = find_questions(sample, options)
+    spread = sample
+    if len(sample) < len(rows) and not options.text_columns() and "text" not in sample.header:
+        # A sorted file may start with all the rows that have no text.
+        spread = rows.select(range(0, len(rows), len(rows) // STUDIED_ROWS + 1))
+    questions = find_questions(spread, options)
     if not options.skip_bad_rows:
         _check_cells(rows, [q.column for q in questions if q.column not in rows.vetted], options)
 

@@ -4,7 +4,7 @@ import datetime
 import functools
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -34,6 +34,8 @@ PERIODS = ("week", "month", "quarter", "year")
 _UNLIKELY_WORDS, _UNIQUE_WORDS = 10, 20
 _WORD = re.compile(r"[\u3000-\u9fff]{1,2}|[^\s\u3000-\u9fff]+")
 _REVIEW_ID = re.compile("(review|response|comment|feedback|ticket)?id|review(url|link)")
+_OF_SCRAPING = re.compile("scrap|crawl|fetch|retriev|export|^page")
+_FEWEST_TO_TELL = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,8 @@ def read_reviews(
         table, answers = table.select(kept), answers.select(kept)
 
     groups = [()] * len(table) if group_column is None else read_groups(table, group_column)
-    copies = {} if options.as_written else _find_copies(table, answers.texts)
+    written = [question.column for question in stream.questions]
+    copies = {} if options.as_written else _find_copies(table, answers.texts, written)
     for copy, first in copies.items():
         groups[first] = tuple(dict.fromkeys(groups[first] + groups[copy]))
     left_out = {NO_ANSWER: len(rows) - len(kept), OTHER_LANGUAGE: 0, COPY: len(copies)}
@@ -182,17 +185,27 @@ def period_start(day: datetime.date, every: str) -> datetime.date:
     return day.replace(month=day.month - (day.month - 1) % months, day=1)
 
 
-def _find_copies(table: Table, texts: Sequence[str]) -> dict[int, int]:
+def _find_copies(table: Table, texts: Sequence[str], written: Collection[int]) -> dict[int, int]:
     """Map each row that repeats a review to the first that has it.
 
-    The shorter a text is, the likelier it is that two people wrote it, and so the more must agree.
+    The shorter a text is, the likelier it is that two people wrote it, and so the more must agree
+    beside the columns that they have `written` in.
     """
     words = {text: len(_WORD.findall(text)) for text, n in Counter(texts).items() if n > 1}
-    columns = [table.strings(i) for i in range(len(table.header))] if words else []
-    # A running number, or the time of scraping, differs between copies too.
-    facts = [cells for cells in columns if len(set(cells)) < len(cells)]
-    is_id = [_REVIEW_ID.fullmatch("".join(names.name_words(name))) for name in table.header]
-    ids = [cells for cells, found in zip(columns, is_id, strict=False) if found]
+    if not words:
+        return {}
+    sentences = {text: row for row, text in enumerate(texts) if len(text) > 50}.values()
+    facts, ids = [], []
+    for column, name in enumerate(table.header):
+        cells, name = table.strings(column), "".join(names.name_words(name))
+        # A running number, or the time of scraping, differs between copies too.
+        if column in written or len(set(cells)) == len(cells) or _OF_SCRAPING.search(name):
+            continue
+        facts.append(cells)
+        # An author or a time tells reviews apart as well as an id does.
+        values = {cells[row] for row in sentences}
+        if _REVIEW_ID.fullmatch(name) or len(values) >= max(_FEWEST_TO_TELL, 0.95 * len(sentences)):
+            ids.append(cells)
     firsts: dict[Hashable, int] = {}
     copies = {}
     for row, text in enumerate(texts):

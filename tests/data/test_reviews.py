@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import os
+import string
 import zipfile
 from collections import Counter
 from datetime import date
@@ -164,6 +165,19 @@ def test_the_shorter_a_text_the_more_must_agree_for_a_copy(read):
     assert reviews.texts == ["Great"] * 3 + [medium] * 2 + [long]
     assert reviews.groups_of[-1] == ("A", "B")
     assert read({"text": ["Great"] * 3, "reviewId": "aba"}).row_numbers == [2, 3]
+    assert len(read({"text": [medium] * 3, "scrapedAt": "112"}).texts) == 1
+
+
+def test_authors_tell_short_copies_from_short_reviews(read):
+    texts = [f"We came by bus on a Monday. {text}" for text in OPINIONS[:26]] + ["Great"] * 4
+    reviews = read({"text": texts, "who": string.ascii_lowercase + "ABBB"})
+    assert reviews.texts == texts[:-2]
+
+
+def test_the_texts_may_start_late_in_a_long_file(read, monkeypatch):
+    monkeypatch.setattr("keras_lfm.data.answers.STUDIED_ROWS", 10)
+    columns = {"said": [""] * 20 + OPINIONS[:20], "where": ["Main Street"] * 40, "text": None}
+    assert read(columns).texts == OPINIONS[:20]
 
 
 @pytest.mark.parametrize(
