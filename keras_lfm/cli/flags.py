@@ -12,7 +12,6 @@ from typing import Any
 
 from keras_lfm.checks import check_choice
 from keras_lfm.data.options import ReadOptions, each_of
-from keras_lfm.data.reading import read_data as read_data
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.extras import require
 from keras_lfm.settings import Settings, read_settings_file

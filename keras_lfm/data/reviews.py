@@ -1,7 +1,6 @@
 """The reviews of an export, each once, with its groups, its date and its rating."""
 
 import datetime
-import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -18,7 +17,6 @@ from keras_lfm.data.answers import (
     open_answers,
     with_reading,
 )
-from keras_lfm.data.answers import describe_left_out as describe_left_out
 from keras_lfm.data.dates import read_dates
 from keras_lfm.data.groups import read_groups
 from keras_lfm.data.options import ReadOptions
@@ -86,15 +84,6 @@ class Reviews:
         """All of each review's words."""
         return self.answers.texts
 
-    @functools.cached_property
-    def groups(self) -> Sequence[str | None]:
-        return [own[0] if own else None for own in self.groups_of]
-
-    @functools.cached_property
-    def periods(self) -> Sequence[datetime.date | None]:
-        days = self.dates or [None] * len(self.texts)
-        return [day and period_start(day, self.every or "month") for day in days]
-
     def select(self, rows: Sequence[int]) -> Self:
         parallel = ("groups_of", "row_numbers", "dates", "ratings")
         chosen: dict[str, Any] = {
@@ -144,6 +133,7 @@ def read_reviews(
     if len(kept) < len(table):
         table, answers = table.select(kept), answers.select(kept)
 
+    groups: list[tuple[str, ...]]
     groups = [()] * len(table) if group_column is None else read_groups(table, group_column)
     written = [question.column for question in stream.questions]
     copies = {} if options.as_written else _find_copies(table, answers.texts, written)
@@ -207,7 +197,7 @@ def _find_copies(table: Table, texts: Sequence[str], written: Collection[int]) -
         if _REVIEW_ID.fullmatch(name) or len(values) >= max(_FEWEST_TO_TELL, 0.95 * len(sentences)):
             ids.append(cells)
     firsts: dict[Hashable, int] = {}
-    copies = {}
+    copies: dict[int, int] = {}
     for row, text in enumerate(texts):
         if text not in words:
             continue

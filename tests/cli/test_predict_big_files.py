@@ -63,7 +63,7 @@ def predict(monkeypatch, tmp_path):
 
 def in_new_process(*arguments, setup="", **options):
     script = f"""
-import os, resource, signal, sys
+import os, signal, sys
 from keras_lfm.cli.main import main
 from keras_lfm.files import table as tables
 from keras_lfm.workflows import predict_file
@@ -109,12 +109,19 @@ def test_a_killed_run_leaves_nothing_that_looks_finished_and_resumes(predict):
 
 @posix_only
 @pytest.mark.parametrize("extension", ["csv", "parquet", "xlsx"])
-def test_a_run_out_of_room_ends_with_one_message_and_resumes(predict, extension):
+def test_a_run_out_of_room_ends_with_one_message_and_resumes(predict, capsys, extension):
+    import resource
+
     out = Path(f"out.{extension}")
-    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (700, 700))"
-    with in_new_process(f"--out={out}", setup=limit) as process:
-        *_, message = lines = process.communicate()[1].splitlines()
-    assert (process.returncode, len(lines)) == (2, 2)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (700, limits[1]))
+    try:
+        status, _ = predict(f"--out={out}")
+        gc.collect()  # What is still open now raises, which fails the test.
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    *_, message = lines = capsys.readouterr().err.splitlines()
+    assert (status, len(lines)) == (2, 2)
     assert f"Cannot write {out}: {os.strerror(errno.EFBIG)}" in message
     assert not out.exists()
     status, scored = predict(f"--out={out}")

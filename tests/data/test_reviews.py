@@ -169,7 +169,7 @@ def test_the_shorter_a_text_the_more_must_agree_for_a_copy(read):
 
 
 def test_authors_tell_short_copies_from_short_reviews(read):
-    texts = [f"We came by bus on a Monday. {text}" for text in OPINIONS[:26]] + ["Great"] * 4
+    texts = [f"We came by bus on a Monday, and {text}" for text in OPINIONS[:26]] + ["Great"] * 4
     reviews = read({"text": texts, "who": string.ascii_lowercase + "ABBB"})
     assert reviews.texts == texts[:-2]
 

@@ -21,7 +21,7 @@ from tests.tiny import tiny_texts_and_labels
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "tests/storage/formats/1/classifier"
-BLANKS = [None, "", " \r\n", "\0"]
+BLANKS = [None, "", " \r\n", "\0", "N/A"]
 TEXTS = [*tiny_texts_and_labels()[0][::5], "cafe\u0301 crème 🍕\r\nwas BURNT ", *BLANKS]
 
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
@@ -100,7 +100,7 @@ def test_a_worker_loads_once_on_the_threads_of_its_task(spark, tmp_path, monkeyp
 
     def score(*arguments):
         """Spark sends it by value, so it runs in the workers, where nothing is patched yet."""
-        from keras_lfm.workflows import spark
+        from keras_lfm import spark
 
         spark.load = logged_load
         return spark._score(*arguments)
@@ -174,7 +174,7 @@ def test_a_text_that_cannot_be_read_fails_the_job(spark, text, message):
         ({"frame": ["a text"]}, DataError, "Expected a Spark DataFrame"),
         ({"model": ROOT / "docs"}, ModelError, "not a saved classifier"),
         ({"model": "hdfs:///model"}, SettingsError, "driver's own file system"),
-        ({"model": keras_lfm.AspectClassifier()}, SettingsError, "save or copy"),
+        ({"model": keras_lfm.AspectClassifier()}, ModelError, "not trained"),
         ({"precision": "int4"}, SettingsError, "precision must be"),
         ({"probabilities": "no"}, SettingsError, "true or false"),
     ],
