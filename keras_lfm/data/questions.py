@@ -49,7 +49,9 @@ def find_questions(sample: Table, options: ReadOptions) -> list[Question]:
     """The columns that the user named, or else those that evidently hold what people wrote."""
 
     def by_header(column: int) -> Question:
-        return Question(column, "plain" if options.as_written else _leaning(sample.header[column]))
+        return Question(
+            column, "plain" if options.as_written else _leaning(_wording(sample, column))
+        )
 
     named = [by_header(sample.find(name)) for name in each_of(options.text_column)]
     pros, cons = ([*map(sample.find, each_of(side))] for side in (options.pros, options.cons))
@@ -77,6 +79,12 @@ def find_questions(sample: Table, options: ReadOptions) -> list[Question]:
     return titles[:1] + sorted(found)
 
 
+def _wording(sample: Table, column: int) -> str:
+    """A column's question. Qualtrics names it "Q2", and words it in the row below."""
+    name, caption = sample.header[column], "".join(sample.captions[column : column + 1])
+    return caption if "?" in caption or (caption and re.match(r"Q\D{0,2}\d", name)) else name
+
+
 def _leaning(header: str) -> Leaning:
     words = " ".join(names.name_words(header))
     is_pros, is_cons = bool(_PROS.search(words)), bool(_CONS.search(words))
@@ -92,7 +100,8 @@ def _is_open(sample: Table, column: int) -> bool:
 
 
 def _asks_for_an_opinion(sample: Table, column: int) -> bool:
-    name, cells = sample.header[column], [cell for cell in sample.strings(column) if cell.strip()]
+    name = _wording(sample, column)
+    cells = [cell for cell in sample.strings(column) if cell.strip()]
     if names.is_text_name(name):
         return _is_open(sample, column)
     sentences = {cell for cell in cells if cell.count(" ") > 2}

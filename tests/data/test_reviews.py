@@ -198,6 +198,15 @@ def test_a_header_shows_the_leaning(read, leaning, header):
     assert reviews.answers.parts == {leaning: OPINIONS[:3]}
 
 
+def test_qualtrics_words_its_questions_below_their_names(tmp_path):
+    (path := tmp_path / "survey.csv").write_text(
+        "Q1,Q2\nHow was your visit?,What could we improve?\n"
+        '"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\nThe soup was lovely,Hotter tea\n'
+    )
+    parts = read_reviews(path).answers.parts
+    assert parts == {"plain": ["The soup was lovely"], "cons": ["Hotter tea"]}
+
+
 def test_counts_closed_questions_and_products_titles_are_not_read(read):
     others = {"likes": "1234", "Negative": ["Yes", "No"] * 2, "title": ["The Worst Witch"] * 4}
     assert read(others).answers.parts == {"plain": OPINIONS[:4]}
