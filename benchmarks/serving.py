@@ -30,7 +30,8 @@ import psutil
 
 import keras_lfm
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.serving.servable import Prediction, find_version, load_servable
+from keras_lfm.serving.prediction import Prediction
+from keras_lfm.serving.servable import find_version, load_servable
 from keras_lfm.serving.settings import MAX_BODY_BYTES
 
 HOST, PREDICT = "127.0.0.1", "/v1/models/model:predict"

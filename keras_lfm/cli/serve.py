@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
 
 from keras_lfm.cli import flags
 from keras_lfm.extras import require
@@ -25,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         request_log="write a line of JSON for each request, without its texts, to standard error",
         single_process="halve the memory, and let large requests slow the others down",
     )
+    meaning = "a further name by which a server on loopback is reached, such as a proxy's"
+    parser.add_argument("--allow-host", action="append", metavar="NAME", help=meaning)
     parser.epilog = f"If {TOKEN_VARIABLE} is set, clients must send it as a bearer token."
 
 
@@ -37,4 +38,4 @@ def run(args: argparse.Namespace) -> None:
     token = os.environ.get(TOKEN_VARIABLE)
     token = token and token.strip()  # a secret's file ends in a newline
     settings = ServerSettings(**flags.read_fields(args, ServerSettings), token=token)
-    serve(Path(args.model).expanduser(), settings)
+    serve(args.model, settings)

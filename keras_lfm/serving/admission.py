@@ -1,4 +1,4 @@
-"""The checks before a request reaches its route: the token, and the limits on its body."""
+"""The checks before a request reaches its route: who sends it, and the limits on its body."""
 
 import asyncio
 import re
@@ -12,10 +12,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keras_lfm.serving import settings
-from keras_lfm.serving.bodies import busy, refuse
+from keras_lfm.serving.bodies import busy, refuse, show_value
 
 # These say nothing about the model, and neither a browser nor a probe can send a token for them.
 _OPEN_PATH = re.compile(r"/(|healthz|docs|openapi\.json|static-offline-docs/.*)")
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 class Admission:
@@ -25,12 +26,17 @@ class Admission:
     token only after it has read and parsed the body.
     """
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, chosen: settings.ServerSettings) -> None:
         self._app = app
-        self._token = token
+        self._token = chosen.token
+        self._is_on_loopback = chosen.is_on_loopback
+        self._allowed_names = {name.lower() for name in chosen.allow_host}
+        self._own_names = {*_LOOPBACK_NAMES, chosen.host.lower(), *self._allowed_names}
         self._bytes_in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "HEAD":  # as probes ask. uvicorn leaves the answer's body out.
+            scope = {**scope, "method": "GET"}
         body, more_body = bytearray(), True
         try:
             self._check_headers(scope["path"], Headers(scope=scope))
@@ -65,18 +71,27 @@ class Admission:
         await send({"type": "http.response.body"})
 
     def _check_headers(self, path: str, headers: Headers) -> None:
-        if self._token and not _OPEN_PATH.fullmatch(path):
-            scheme, token = get_authorization_scheme_param(headers.get("authorization"))
-            is_right = secrets.compare_digest(token.encode(), self._token.encode())
-            if scheme.lower() != "bearer" or not is_right:
-                raise HTTPException(
-                    HTTPStatus.UNAUTHORIZED,
-                    'This server needs its token. Send the header "Authorization: Bearer TOKEN".',
-                    {"WWW-Authenticate": "Bearer"},
-                )
+        size = int(headers.get("content-length", 0))
+        if self._is_on_loopback:
+            self._check_site(headers.get("host", "localhost"), headers.get("origin"))
+        # A body takes memory that all requests share, so on any path it needs the token.
+        has_body = size > 0 or "transfer-encoding" in headers
+        if self._token and (has_body or not _OPEN_PATH.fullmatch(path)):
+            _check_token(headers.get("authorization"), self._token)
         if headers.get("content-encoding", "identity").lower() != "identity":
             raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the body uncompressed.")
-        self._check_size(int(headers.get("content-length", 0)))
+        self._check_size(size)
+
+    def _check_site(self, host: str, origin: str | None) -> None:
+        """Keep out the pages of other sites, which the user's own browser would let in.
+
+        Such a page shows in Origin, or in Host if its site has pointed its name at this machine.
+        """
+        site = host if origin is None else origin.partition("://")[2]
+        if _name_in(host) not in self._own_names:
+            raise _forbidden(f"This server does not go by the name {show_value(host)}.")
+        if site != host and _name_in(site) not in self._allowed_names:
+            raise _forbidden(f"This server does not answer the pages of {show_value(origin)}.")
 
     def _check_size(self, size: int) -> None:
         if size > settings.MAX_BODY_BYTES:
@@ -89,6 +104,31 @@ class Admission:
         is_full = self._bytes_in_flight > settings.MAX_BYTES_IN_FLIGHT
         if is_full and size > settings.SMALL_BODY_BYTES:
             raise busy("The server has too many large requests.")
+
+
+def _name_in(address: str) -> str:
+    """Take the port, and the brackets of an IPv6 address, off a host."""
+    return re.sub(r":\d*$", "", address).strip("[]").lower()
+
+
+def _forbidden(fault: str) -> HTTPException:
+    cure = "If that is your proxy, start the server with --allow-host and its name."
+    return HTTPException(HTTPStatus.FORBIDDEN, f"{fault} {cure}")
+
+
+def _check_token(authorization: str | None, token: str) -> None:
+    scheme, sent = get_authorization_scheme_param(authorization)
+    if scheme.lower() != "bearer":
+        fault, challenge = "This server needs its token.", "Bearer"
+    elif not secrets.compare_digest(sent.encode(), token.encode()):
+        fault, challenge = "That is not this server's token.", 'Bearer error="invalid_token"'
+    else:
+        return
+    raise HTTPException(
+        HTTPStatus.UNAUTHORIZED,
+        f'{fault} Send the header "Authorization: Bearer TOKEN".',
+        {"WWW-Authenticate": challenge},  # as RFC 6750 has it
+    )
 
 
 async def _run_while_wanted(

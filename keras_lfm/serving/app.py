@@ -53,7 +53,7 @@ def create_app(
     app.state.metrics = metrics = Metrics(servable.aspects)
     if worker:
         app.add_middleware(offload, worker)
-    app.add_middleware(Admission, settings.token)
+    app.add_middleware(Admission, settings)
     app.add_middleware(monitor, metrics, settings.request_log)
 
     html = resources.files(__package__).joinpath("page.html").read_bytes()

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keras_lfm.classes import CLASSES
 from keras_lfm.messages import logger
-from keras_lfm.serving.servable import Prediction
+from keras_lfm.serving.prediction import Prediction
 
 _ROUTES = ("/", "/predict", "/healthz", "/metrics", "/docs", "/openapi.json")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -32,6 +32,7 @@ class Metrics:
 
         self.requests = counter("requests", "Requests that have ended.", "route", "status")
         self.verdicts = counter("verdicts", "Verdicts that were given.", "aspect", "verdict")
+        self.unread = counter("other_language_texts", "Texts that the model cannot read.")
         self.dropped = counter("dropped_connections", "Connections that were cut off.", "reason")
         self.seconds = prometheus.Histogram(
             "keras_lfm_request_seconds",
@@ -48,8 +49,10 @@ class Metrics:
 
 def note_verdicts(request: Request, aspects: Sequence[str], rows: Sequence[Prediction]) -> None:
     """Leave the count of each verdict in the request's state, which also returns from a worker."""
-    pairs = (pair for row in rows for pair in zip(aspects, row.labels, strict=True))
-    request.state.verdicts, request.state.texts = Counter(pairs), len(rows)
+    read = [row for row in rows if not row.other_language]
+    pairs = (pair for row in read for pair in zip(aspects, row.labels, strict=True))
+    request.state.verdicts = Counter(pairs)
+    request.state.texts, request.state.unread = len(rows), len(rows) - len(read)
 
 
 def monitor(app: ASGIApp, metrics: Metrics, request_log: bool) -> ASGIApp:
@@ -74,6 +77,7 @@ def monitor(app: ASGIApp, metrics: Metrics, request_log: bool) -> ASGIApp:
             metrics.seconds.labels(route).observe(seconds)
             for pair, count in scope["state"].get("verdicts", {}).items():
                 metrics.verdicts.labels(*pair).inc(count)
+            metrics.unread.inc(scope["state"].get("unread", 0))
             if request_log:
                 logger.info(_log_line(scope, route, status, seconds))
 

@@ -14,7 +14,8 @@ from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.serving.batcher import Batcher
 from keras_lfm.serving.bodies import Body, JSONRoute, Refusal, as_batch
 from keras_lfm.serving.monitoring import note_verdicts
-from keras_lfm.serving.servable import Prediction, Servable
+from keras_lfm.serving.prediction import Prediction
+from keras_lfm.serving.servable import Servable
 from keras_lfm.serving.settings import MAX_REQUEST_TEXTS
 from keras_lfm.text.inputs import as_texts
 
@@ -65,6 +66,11 @@ class Answer(BaseModel):
         description="For each text, in order, every aspect and its verdict.",
         examples=[[{"food": _EXAMPLE_VERDICT}]],
     )
+    other_language: list[bool] = Field(
+        description="For each text, whether it is in a language that the model cannot read. "
+        "Every aspect of such a text is nil, whatever the text says.",
+        examples=[[False]],
+    )
 
 
 def predict_router(servable: Servable, batcher: Batcher) -> APIRouter:
@@ -81,7 +87,8 @@ def predict_router(servable: Servable, batcher: Batcher) -> APIRouter:
         rows = await batcher.submit(run, question.texts)
         note_verdicts(request, servable.aspects, rows)
         predictions = [_verdicts(row, servable.aspects, explain=question.explain) for row in rows]
-        return JSONResponse({"predictions": predictions})
+        unread = [row.other_language for row in rows]
+        return JSONResponse({"predictions": predictions, "other_language": unread})
 
     return router
 

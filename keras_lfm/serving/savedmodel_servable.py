@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_lfm.errors import ModelError
-from keras_lfm.serving.servable import Prediction, as_predictions, unknown_id_error
+from keras_lfm.serving.prediction import Prediction, as_predictions, unknown_id_error
 from keras_lfm.text.padding import pad, plan_batches
 from keras_lfm.text.tokenizer import Ids
 
@@ -20,7 +20,8 @@ class SavedModelServable:
             self._from_texts = self._loaded.signatures["serving_default"]
             self._from_ids = self._loaded.signatures["token_ids"]
             self._tokenize = self._loaded.signatures["tokenize"]
-            aspects = self._from_texts(text=tf.constant([""]))["aspects"].numpy()[0]
+            outputs = self._from_texts(text=tf.constant([""]))
+            aspects = outputs["aspects"].numpy()[0]
         except Exception as error:  # TensorFlow and protobuf raise many kinds, with no common base
             if "[" in str(folder):
                 raise ModelError(
@@ -32,6 +33,7 @@ class SavedModelServable:
                 f"({error!r:.200}). Export it again."
             ) from error
         self.aspects = tuple(name.decode() for name in aspects)
+        self.knows_languages = "other_language" in outputs
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self._folder,)
@@ -67,4 +69,5 @@ def _as_tensor(texts: Sequence[str]) -> tf.Tensor:
 
 def _read(outputs: Mapping[str, tf.Tensor]) -> list[Prediction]:
     labels = outputs["labels"].numpy().astype(np.str_)
-    return as_predictions(labels, outputs["probabilities"].numpy())
+    unread = np.asarray(outputs.get("other_language", np.zeros(len(labels), bool)))
+    return as_predictions(labels, outputs["probabilities"].numpy(), unread)

@@ -6,10 +6,12 @@ newcomers while the stalled ones stay.
 
 import asyncio
 import json
+import os
 import signal
 import socket
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -21,6 +23,7 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from keras_lfm.classifier import ModelLike
 from keras_lfm.errors import SettingsError
 from keras_lfm.messages import logger
 from keras_lfm.serving import settings as limits
@@ -35,18 +38,20 @@ _ACCEPTED_AT_ONCE = 8
 _SPARE_FILES = 64
 
 
-def serve(path: Path, settings: ServerSettings) -> None:
-    """Serve the model at `path` until SIGTERM or Ctrl+C."""
-    folder, version = find_version(path)
+def serve(model: ModelLike, settings: ServerSettings) -> None:
+    """Serve a classifier, its folder or an export, until SIGTERM or Ctrl+C."""
+    version = 1
+    if isinstance(model, str | os.PathLike):
+        model, version = find_version(Path(model).expanduser())
     # The port comes first: loading takes seconds, and a port in use should not have to wait.
     with (
         listen(settings.host, settings.port) as listener,
-        warm_server(load_servable(folder, settings.precision), settings, version) as server,
+        warm_server(load_servable(model, settings.precision), settings, version) as server,
     ):
         # uvicorn passes the signal on once it has finished, which would make a clean exit fail.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
         url = url_of(listener)
-        logger.info("Serving %s as %s, version %d, at %s", folder, settings.name, version, url)
+        logger.info("Serving %s as %s, version %d, at %s", model, settings.name, version, url)
         server.run([listener])
 
 
@@ -100,6 +105,7 @@ class _BoundedServer(uvicorn.Server):
             lifespan="off",
             backlog=_ACCEPTED_AT_ONCE,
             access_log=False,
+            proxy_headers=False,  # or any local client could choose its address in the log
             log_level="warning",
             timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
         )
@@ -171,14 +177,17 @@ class _Connection(H11Protocol):
             self._restart_timer()
 
     def _make_room(self) -> None:
-        """Drop the longest silent connection of the larger group: unfinished requests, or idle."""
-        unfinished: list[_Connection] = []
-        idle: list[_Connection] = []
+        """Drop the longest silent connection of the kind that takes up the most room.
+
+        So clients without the token, who cannot begin an upload, only push out their own kind.
+        """
+        kinds: defaultdict[tuple[bool, bool], list[_Connection]] = defaultdict(list)
         for other in self.connections:
             if isinstance(other, _Connection) and other._waits_for_client:
-                (idle if other.timeout_keep_alive_task else unfinished).append(other)
-        candidates = idle if len(idle) > len(unfinished) else unfinished
-        quietest = min(candidates, key=lambda other: other._last_heard)
+                is_idle = other.timeout_keep_alive_task is not None
+                is_uploading = other.conn.our_state is h11.SEND_RESPONSE  # and not refused
+                kinds[is_idle, is_uploading].append(other)
+        quietest = min(max(kinds.values(), key=len), key=lambda other: other._last_heard)
         quietest._drop("capacity", 503, "The server has too many connections. Try again shortly.")
 
     def _drop(self, reason: str, status: int, message: str) -> None:

@@ -1,6 +1,9 @@
 """The server's settings, and the limits that keep it responsive. docs/serving.md states each."""
 
+import ipaddress
 import re
+import socket
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from keras_lfm.checks import check_integer
@@ -42,6 +45,7 @@ class ServerSettings:
 
     host: str = "127.0.0.1"
     port: int = 8501
+    allow_host: Sequence[str] = ()
     name: str = "model"
     batch_size: int = 128
     precision: str = "exact"
@@ -61,8 +65,20 @@ class ServerSettings:
         # An unset shell variable must not open the server to the network, or to everyone.
         if not self.host:
             raise SettingsError("--host is empty. Give an address, or leave the flag out.")
+        for name in self.allow_host:
+            if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+                raise SettingsError(
+                    "--allow-host takes a name such as reviews.example.com, without a scheme or "
+                    f"a port. Received: {name!r}"
+                )
         if self.token is not None and not re.fullmatch("[!-~]+", self.token):
             raise SettingsError(
                 f"{TOKEN_VARIABLE} must be ASCII letters, digits or punctuation, and not empty. "
                 "Unset it to serve without a token."
             )
+
+    @property
+    def is_on_loopback(self) -> bool:
+        """Whether only this machine can connect."""
+        addresses = (found[4][0] for found in socket.getaddrinfo(self.host, None))
+        return any(ipaddress.ip_address(address).is_loopback for address in addresses)

@@ -5,7 +5,6 @@ Status codes, the shapes of bodies and the words of a 404 are the same as there.
 
 import base64
 import re
-from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -19,7 +18,8 @@ from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving.batcher import Batcher
 from keras_lfm.serving.bodies import Body, JSONRoute, as_batch, show_value
 from keras_lfm.serving.monitoring import note_verdicts
-from keras_lfm.serving.servable import Prediction, Servable, unknown_id_error
+from keras_lfm.serving.prediction import Prediction, unknown_id_error
+from keras_lfm.serving.servable import Servable
 from keras_lfm.serving.settings import MAX_ANSWER_IDS
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.padding import pad
@@ -85,7 +85,7 @@ class PredictRequest(Body):
 
 
 def tf_serving_router(servable: Servable, batcher: Batcher, name: str, version: int) -> APIRouter:
-    signatures = _describe_signatures(len(servable.aspects))
+    signatures = _describe_signatures(servable)
 
     # The routes take all of /v1, since an unknown path there is a 400, not a 404.
     async def check_path(request: Request, path: str) -> None:
@@ -120,7 +120,7 @@ def tf_serving_router(servable: Servable, batcher: Batcher, name: str, version: 
                     f"Use one of {', '.join(signatures)}."
                 )
         note_verdicts(request, servable.aspects, rows)
-        return JSONResponse(body.answer(_write_predictions(rows, servable.aspects)))
+        return JSONResponse(body.answer(_write_predictions(rows, servable)))
 
     @router.get("/v1/{path:path}")
     async def describe(request: Request) -> dict[str, Any]:
@@ -145,7 +145,7 @@ def _not_found(name: str, version: str | None, verb: str) -> str:
     return f"Could not find any versions of model {name}"
 
 
-def _describe_signatures(num_aspects: int) -> dict[str, Any]:
+def _describe_signatures(servable: Servable) -> dict[str, Any]:
     """Describe the signatures of an export, each as protobuf prints a SignatureDef."""
 
     def tensor(name: str, dtype: str, *shape: int) -> dict[str, Any]:
@@ -153,12 +153,15 @@ def _describe_signatures(num_aspects: int) -> dict[str, Any]:
         tensor_shape = {"dim": dimensions, "unknown_rank": False}
         return {name: {"dtype": dtype, "tensor_shape": tensor_shape, "name": f"{name}:0"}}
 
+    num_aspects = len(servable.aspects)
     text, ids = tensor("text", "DT_STRING", -1), tensor("ids", "DT_INT32", -1, -1)
     verdicts = (
         tensor("aspects", "DT_STRING", -1, num_aspects)
         | tensor("labels", "DT_STRING", -1, num_aspects)
         | tensor("probabilities", "DT_FLOAT", -1, num_aspects, len(CLASSES))
     )
+    if servable.knows_languages:
+        verdicts |= tensor("other_language", "DT_BOOL", -1)
     common = {"method_name": "tensorflow/serving/predict", "defaults": {}}
     return {
         "serving_default": {"inputs": text, "outputs": verdicts, **common},
@@ -167,12 +170,15 @@ def _describe_signatures(num_aspects: int) -> dict[str, Any]:
     }
 
 
-def _write_predictions(predictions: list[Prediction], aspects: Sequence[str]) -> Columns:
-    return {
-        "aspects": [aspects] * len(predictions),
+def _write_predictions(predictions: list[Prediction], servable: Servable) -> Columns:
+    outputs: Columns = {
+        "aspects": [servable.aspects] * len(predictions),
         "labels": [row.labels for row in predictions],
         "probabilities": [row.probabilities for row in predictions],
     }
+    if servable.knows_languages:
+        outputs["other_language"] = [row.other_language for row in predictions]
+    return outputs
 
 
 def _write_ids(sequences: list[Ids]) -> Columns:

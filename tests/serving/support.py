@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from keras_lfm.errors import DataError
-from keras_lfm.serving.servable import Prediction
+from keras_lfm.serving.prediction import Prediction
 from keras_lfm.serving.server import listen, url_of, warm_server
 from keras_lfm.serving.settings import ServerSettings
 
@@ -57,6 +57,8 @@ def refusal(response, status=400):
 class StubServable:
     """Positive about its first aspect. "hold" waits for `release`; "refuse" and "crash" raise."""
 
+    knows_languages = True
+
     def __init__(self, aspects=("food", "service")):
         self.aspects = aspects
         self.holding, self.release = threading.Event(), threading.Event()
@@ -70,7 +72,10 @@ class StubServable:
         if "crash" in texts:
             raise RuntimeError("a secret")
         silent = len(self.aspects) - 1
-        probabilities = [[0.1, 0.7, 0.1, 0.1]] + [[0.85, 0.05, 0.05, 0.05]] * silent
+        if "привет" in texts:
+            return [Prediction(["nil"] * (1 + silent), [[1, 0, 0, 0]] * (1 + silent), True)]
+        first = [0.3, 0.4, 0.2, 0.1] if "so-so" in texts else [0.1, 0.7, 0.1, 0.1]
+        probabilities = [first] + [[0.85, 0.05, 0.05, 0.05]] * silent
         return [Prediction(["positive"] + ["nil"] * silent, probabilities)] * len(texts)
 
     explain_texts = predict_texts

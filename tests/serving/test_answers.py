@@ -9,8 +9,9 @@ from google.protobuf.json_format import MessageToDict
 
 from keras_lfm import CLASSES
 from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.serving.servable import load_servable
 from keras_lfm.serving.settings import MAX_REQUEST_TEXTS
-from tests.serving.support import PREDICT, refusal
+from tests.serving.support import PREDICT, refusal, serving
 from tests.tiny import tiny_texts_and_labels
 
 TEXTS = [
@@ -65,7 +66,10 @@ def test_column_form(client, classifier, inputs):
 def test_empty_batch(client):
     outputs = {"aspects": [], "labels": [], "probabilities": []}
     assert client.post(PREDICT, json={"inputs": []}).json() == {"outputs": outputs}
-    assert client.post("/predict", json={"texts": []}).json() == {"predictions": []}
+    assert client.post("/predict", json={"texts": []}).json() == {
+        "predictions": [],
+        "other_language": [],
+    }
 
 
 @pytest.mark.parametrize(
@@ -167,3 +171,17 @@ def test_metadata_is_the_exports_own(classifier_client, savedmodel_client, expor
                 "model_spec": {"name": "reviews", "signature_name": "", "version": "7"},
                 "metadata": {"signature_def": {"signature_def": printed}},
             }
+
+
+def test_a_text_in_another_language_is_told_from_one_without_an_opinion(trained_on_the_sample):
+    texts = ["Das Essen war kalt und der Kellner war sehr unfreundlich.", "", "The soup was cold."]
+    ids = padded_ids(trained_on_the_sample, texts)
+    with serving(load_servable(trained_on_the_sample)) as client:
+        answers = [
+            client.post("/predict", json={"texts": texts, "explain": True}).json(),
+            columns(client.post(PREDICT, json={"instances": texts})),
+            columns(client.post(PREDICT, json={"signature_name": "token_ids", "instances": ids})),
+        ]
+        assert "other_language" in client.get("/v1/models/reviews/metadata").text
+    assert [answer["other_language"] for answer in answers] == [[True, False, False]] * 3
+    assert set(answers[1]["labels"][0]) == {"nil"}

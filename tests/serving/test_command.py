@@ -15,10 +15,11 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from keras_lfm import ModelError
+from keras_lfm import ModelError, load
 from keras_lfm.cli.main import main
 from keras_lfm.serving.servable import find_version, load_servable
-from keras_lfm.serving.server import listen
+from keras_lfm.serving.server import listen, serve
+from keras_lfm.serving.settings import ServerSettings
 from tests.serving.support import PATIENCE, StubServable, serving, unfinished_post
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "client.py"
@@ -70,6 +71,7 @@ def test_a_path_that_tensorflow_misreads(exported, tmp_path):
         (["model", "--batch-size", "0"], "--batch-size must be"),
         (["model", "--port", "70000"], "--port must be"),
         (["model", "--host", ""], "--host is empty"),
+        (["model", "--allow-host", "https://a.example"], "without a scheme"),
     ],
 )
 def test_mistakes(tmp_path, monkeypatch, capsys, arguments, message):
@@ -88,12 +90,20 @@ def test_a_token_that_no_client_could_send(monkeypatch, capsys, token):
 
 @pytest.mark.parametrize(("flags", "precision"), [([], "exact"), (["--precision", "auto"], "auto")])
 def test_it_is_exact_unless_told_otherwise(saved_classifier, monkeypatch, capsys, flags, precision):
-    def load(folder, precision):
+    def load(folder, precision, threads):
         raise ModelError(f"asked for {precision}")
 
-    monkeypatch.setattr("keras_lfm.serving.servable.load", load)
+    monkeypatch.setattr("keras_lfm.classifier.load", load)
     assert main(["serve", str(saved_classifier), "--port", "0", *flags]) == 2
     assert f"asked for {precision}" in capsys.readouterr().err
+
+
+def test_a_classifier_is_served_like_its_folder(saved_classifier, monkeypatch, capsys):
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    monkeypatch.setattr("uvicorn.Server.run", lambda *arguments: None)
+    for model in (load(saved_classifier), str(saved_classifier)):
+        serve(model, ServerSettings(port=0, single_process=True))
+        assert "as model, version 1, at http://127.0.0.1:" in capsys.readouterr().err
 
 
 def test_a_port_in_use(saved_classifier, capsys):

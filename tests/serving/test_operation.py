@@ -19,11 +19,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from keras_lfm import AspectClassifier
 from keras_lfm.serving import settings
-from keras_lfm.serving.servable import ClassifierServable, Prediction
+from keras_lfm.serving.prediction import Prediction
+from keras_lfm.serving.servable import ClassifierServable
 from keras_lfm.serving.worker import is_large
 from tests.serving.support import PATIENCE, PREDICT, StubServable, refusal, serving, unfinished_post
 
-STALLS = [b"", b"POST /predict HT", b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{"]
+STALLS = [b"", b"POST /predict HT", b"POST / HTTP/1.1\r\nHost: [::1]\r\nContent-Length: 9\r\n\r\n{"]
 LARGE = ["a"] * 500
 
 
@@ -181,6 +182,7 @@ def test_the_token_guards_all_but_the_pages_and_the_health_check(stub):
             for wrong in (None, "Bearer sesam", "Basic sesame", "sesame", b"Bearer \xe9"):
                 assert "Bearer TOKEN" in refusal(ask(wrong), 401)
             assert ask(None).headers["WWW-Authenticate"] == "Bearer"
+            assert ask("Bearer x").headers["WWW-Authenticate"] == 'Bearer error="invalid_token"'
             assert ask("bearer sesame").status_code == 200
         for path in ("/", "/docs", "/healthz", "/static-offline-docs/swagger-ui.css"):
             assert client.get(path).status_code == 200
@@ -189,11 +191,69 @@ def test_the_token_guards_all_but_the_pages_and_the_health_check(stub):
             assert connection.getresponse().status == 401  # before the body
 
 
+def test_strangers_who_stall_take_nothing_from_clients_with_the_token(stub):
+    nearly_all = b" " * (settings.MAX_BODY_BYTES - 1)
+    with serving(stub, token="sesame") as client, ExitStack() as stack:
+        headers = {"Content-Length": settings.MAX_BODY_BYTES}
+        for _ in range(17):
+            stalled = stack.enter_context(unfinished_post(client.base_url, "/healthz", headers))
+            stalled.send(nearly_all)
+        refusal(client.request("GET", "/healthz", content=iter([b"a body"])), 401)
+        client.headers["Authorization"] = "Bearer sesame"
+        assert client.post("/predict", json={"texts": ["a" * 100_000]}).status_code == 200
+        assert stalled.getresponse().status == 401
+
+
+def test_strangers_who_fill_the_connections_do_not_end_an_upload(stub, monkeypatch):
+    monkeypatch.setattr(settings, "MAX_CONNECTIONS", 8)
+    body = b'{"texts": ["a"]}'
+    headers = {"Content-Length": len(body), "Authorization": "Bearer sesame"}
+    with serving(stub, token="sesame") as client, ExitStack() as stack:
+        upload = stack.enter_context(unfinished_post(client.base_url, "/predict", headers))
+        for _ in range(20):
+            stalled = stack.enter_context(stall(client.base_url.port, STALLS[-1]))
+            assert stalled.recv(12) == b"HTTP/1.1 401"
+        upload.send(body)
+        assert upload.getresponse().status == 200
+
+
+def test_on_loopback_the_pages_of_other_sites_are_refused(stub_client):
+    own = stub_client.base_url.netloc.decode()
+
+    def post(**headers):
+        return stub_client.post("/predict", json={"texts": ["a"]}, headers=headers)
+
+    for host in (own, "localhost:9000", "LOCALHOST", "[::1]:8501"):
+        assert post(Host=host).status_code == 200
+        assert post(Host=host, Origin=f"http://{host}").status_code == 200
+    for host in ("a.example", "localhost.a.example:8501", "127.0.0.1.a.example", "0.0.0.0"):
+        assert "--allow-host" in refusal(post(Host=host, Origin=f"http://{host}"), 403)
+        refusal(stub_client.get("/metrics", headers={"Host": host}), 403)
+    for origin in ("https://a.example", "null", "http://127.0.0.1:1", f"http://{own}.a.example"):
+        assert "the pages of" in refusal(post(Origin=origin), 403)
+
+
+@pytest.mark.parametrize("changes", [{"allow_host": ["A.example"]}, {"host": "0.0.0.0"}])
+def test_a_server_behind_a_proxy_or_on_the_network_goes_by_other_names(stub, changes):
+    with serving(stub, **changes) as client:  # which listens on loopback all the same
+        client.headers["Origin"] = "https://a.example"
+        for headers in ({}, {"Host": "a.example:443"}):
+            assert client.post("/predict", json={"texts": []}, headers=headers).status_code == 200
+
+
+def test_a_probe_may_ask_with_head(stub_client):
+    for path in ("/healthz", "/", "/v1/models/reviews"):
+        head, length = stub_client.head(path), len(stub_client.get(path).content)
+        assert (head.status_code, int(head.headers["Content-Length"])) == (200, length)
+
+
 def test_metrics_count_requests_and_verdicts(stub_client):
     stub_client.post("/predict", json={"texts": ["a", "b"]})
     stub_client.post(PREDICT, json={"instances": ["a"]})
     stub_client.post(PREDICT, json={"instances": ["a"], "signature_name": "tokenize"})
     stub_client.post("/predict", json={"texts": ["crash"]})
+    stub_client.post("/predict", json={"texts": ["привет"]})
+    assert metric(stub_client, "keras_lfm_other_language_texts_total") == 1
     verdicts = "keras_lfm_verdicts_total"
     assert metric(stub_client, verdicts, aspect="food", verdict="positive") == 3
     assert metric(stub_client, verdicts, aspect="service", verdict="nil") == 3
@@ -205,6 +265,7 @@ def test_metrics_count_requests_and_verdicts(stub_client):
 def test_the_log_and_the_metrics_hold_nothing_that_a_client_wrote(stub, capfd):
     with serving(stub, request_log=True, token="private") as client:
         client.headers["Authorization"] = "Bearer private"
+        client.headers["X-Forwarded-For"] = "private"
         client.post("/predict?q=private", json={"texts": ["private", "b"]})
         client.post("/predict", json={"texts": "private"})
         client.request("PRIVATE", "/private")
@@ -226,6 +287,7 @@ def test_a_doubtful_complaint_is_withheld():
         thresholds=(0.5, 0.5),
         complaint_thresholds=(0.5, 0.7),
         predict_proba=lambda texts: probabilities,
+        in_other_language=None,
     )
     classifier.decide = MethodType(AspectClassifier.decide, classifier)
     assert ClassifierServable(classifier).predict_texts(["a"])[0].labels == ["negative", "nil"]

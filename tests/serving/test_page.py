@@ -98,11 +98,17 @@ def test_a_text_that_says_both(visit, classifier_client, classifier):
     expect(page.locator(".against")).to_contain_text(f"the opposite: “{phrase.text}”")
 
 
-def test_a_model_without_evidence_says_so(visit, stub_client):
+def test_it_says_what_the_model_is_unsure_of_or_cannot_do(visit, stub_client):
     page = visit(stub_client)
     analyse(page, "fine")
+    expect(rows(page)).to_have_text(["food positive 70%", "service not mentioned 85%"])
     expect(page.locator("footer")).to_contain_text("A SavedModel cannot show the words")
     expect(page.locator(".evidence")).to_have_count(0)
+    analyse(page, "so-so")
+    expect(page.locator(".weak")).to_have_text("food perhaps positive 40%")
+    analyse(page, "привет")
+    expect(page.get_by_role("status")).to_contain_text("reads only English")
+    expect(page.get_by_role("table")).to_be_hidden()
 
 
 def test_text_stays_text_and_fits_a_phone(visit):
@@ -133,12 +139,15 @@ def test_it_asks_for_the_token(visit):
         expect(page.get_by_label("Token")).to_be_hidden()
         analyse(page, "fine")
         expect(page.get_by_label("Token")).to_be_focused()
-        page.keyboard.type("sesame\n")
+        page.keyboard.type("sesam\n")
+        expect(page.get_by_role("status")).to_have_text("That is not this server's token.")
+        page.keyboard.type("e\n")
         expect(rows(page)).to_have_count(2)
 
 
-def test_an_edit_outdates_the_answer(visit, stub_client):
+def test_an_edit_outdates_the_answer_and_a_hung_server_is_given_up(visit, stub_client):
     page = visit(stub_client)
+    page.clock.install()
     analyse(page, "fine")
     expect(rows(page)).to_have_count(2)
     with page.expect_request("**/predict"):
@@ -146,7 +155,14 @@ def test_an_edit_outdates_the_answer(visit, stub_client):
     with page.expect_event("requestfailed"):
         page.keyboard.type("!")
     expect(page.get_by_role("table")).to_have_class("stale")
+    page.clock.fast_forward(31_000)
     expect(page.get_by_role("status")).to_be_empty()
+
+    with page.expect_request("**/predict"):
+        analyse(page, "hold")
+    page.clock.fast_forward(31_000)
+    expect(page.get_by_role("status")).to_contain_text("did not answer within 30 seconds")
+    expect(page.get_by_role("table")).to_be_hidden()
 
 
 def test_the_api_reference_works_without_other_hosts(visit, stub_client):
