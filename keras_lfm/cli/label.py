@@ -20,7 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="chooses the sample (default: 0)")
     add("--examples", metavar="DATA", help=f"labelled texts, up to {MOST_EXAMPLES} for the prompt")
     add("--check", metavar="DATA", help="true labels, to measure the model's agreement with")
+    add("--rename", metavar="OLD=NEW,...", help="rename the aspects of --examples and --check")
     add("--dry-run", action="store_true", help="show the prompt and the cost, and send nothing")
+    flags.add_overwrite(parser)
+    flags.add_exact_cells(parser)
     flags.add_llm(parser)
     flags.add_reading(parser, labelled=False)
 
@@ -36,6 +39,8 @@ def run(args: argparse.Namespace) -> None:
         examples=args.examples,
         check=args.check,
         dry_run=args.dry_run,
+        overwrite=args.overwrite,
+        exact_cells=args.exact_cells,
         options=flags.read_options(args),
     )
     if args.dry_run:

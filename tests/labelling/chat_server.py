@@ -6,9 +6,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(content, finish_reason="stop", refusal=None):
+def completion(content, finish_reason="stop", **more):
     content = json.dumps(content) if isinstance(content, dict) else content
-    message = {"role": "assistant", "content": content, "refusal": refusal}
+    message = {"role": "assistant", "content": content, "refusal": None, **more}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
     return 200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 7}}, {}
 
@@ -30,7 +30,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        self.server.authorization = self.headers["Authorization"]
+        self.server.last_path, self.server.last_headers = self.path, self.headers
         status, body, headers = self.server.answer(request)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         with contextlib.suppress(ConnectionError):  # The client may have given up.

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import openpyxl
@@ -109,15 +110,72 @@ def test_a_larger_sample_pays_only_for_what_is_new(run, server):
 
 def test_a_changed_prompt_or_model_is_noticed_and_nothing_is_forgotten(run, server, capsys):
     assert run("--llm m -n 2") == 0
-    label(ASPECTS | {"food": "dishes and drinks"}, TEXTS, llm="m", n=2)
+    label(ASPECTS | {"food": "dishes and drinks"}, TEXTS, llm="m", n=2, overwrite=True)
     assert "has changed since 2 texts were answered" in capsys.readouterr().err
-    assert run("--llm other -n 2") == run("--llm m -n 2") == 0
+    assert run("--llm other -n 2 --overwrite") == run("--llm m -n 2 --overwrite") == 0
     assert len(server.requests) == 6
 
 
-def test_a_model_that_finds_nothing_is_pointed_out(server, capsys):
-    label(ASPECTS, ["We came"], llm="m")
-    assert "found no opinion at all" in capsys.readouterr().err
+def test_another_server_is_asked_anew_whatever_its_model_is_called(run, server):
+    assert run("--llm m -n 2") == run(f"--llm m -n 2 --base-url {server.url}/") == 0
+    assert run(f"--llm m -n 2 --base-url {server.url}/other --out b.csv") == 0
+    assert len(server.requests) == 4
+
+
+def test_a_log_without_servers_serves_the_first_server_only(run, server):
+    shutil.copy(Path(__file__).with_name("answers-without-servers.jsonl"), "llm-answers.jsonl")
+    assert run("--llm m -n 3") == 0
+    assert label(ASPECTS, TEXTS, llm="m", n=3).examples.labels.tolist() == [[3, 3]] * 3
+    assert run(f"--llm m -n 3 --base-url {server.url}/other --out b.csv") == 0
+    assert run("--llm m -n 4") == 0
+    assert len(server.requests) == 3 + 1
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-n 3", "--llm other -n 3", "--llm m -n 2", "--llm m --seed 1", "--llm m --base-url {}/other"],
+)
+def test_a_sheet_is_added_to_but_not_replaced(run, server, capsys, flags):
+    assert run("--llm m -n 3 --out out.csv") == 0
+    sheet, flags = Path("out.csv").read_bytes(), f"{flags.format(server.url)} --out out.csv"
+    assert run(flags) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (Path("out.csv").read_bytes(), len(server.requests)) == (sheet, 3)
+    assert run(f"{flags} -n 1 --overwrite") == 0
+    assert Path("out.csv").read_bytes() != sheet
+
+
+def test_a_table_is_refused_before_the_texts_are_read(server):
+    Path("labels.xlsx").write_text("somebody's work")
+    for llm in (None, "m"):
+        with pytest.raises(keras_lfm.SettingsError, match="--overwrite"):
+            label(ASPECTS, "missing.csv", llm=llm)
+
+
+def test_texts_stay_text_in_a_spreadsheet(run):
+    assert run("--out a.csv") == run("--out b.csv --exact-cells") == 0
+    assert ",'=1+1 tasty" in Path("a.csv").read_text("utf-8")
+    assert ",=1+1 tasty" in Path("b.csv").read_text("utf-8")
+
+
+def test_the_model_is_told_the_question_and_is_sent_no_empty_answer(server, capsys):
+    Path("in.csv").write_text("a,b,c\nFine,tasty soup,Faster staff\n,,slow bill\nn/a,-,\n")
+    made = label(ASPECTS, "in.csv", llm="m", text_column="a", pros="b", cons="c").examples
+    assert sorted(server.texts) == [
+        "Fine\n\nWhat was good? tasty soup\n\nWhat was bad, or could be better? Faster staff",
+        "What was bad, or could be better? slow bill",
+    ]
+    assert dict(zip(made.texts, made.labels.tolist(), strict=True)) == {
+        "Fine\n\ntasty soup\n\nFaster staff": [1, 0],
+        "slow bill": [0, 2],
+    }
+    assert "Left out 1 row" in capsys.readouterr().err
+
+
+def test_a_model_that_finds_nothing_fails(server):
+    with pytest.raises(keras_lfm.LLMError, match="found no opinion in 21 texts"):
+        label(ASPECTS, [f"We came at {i}" for i in range(21)], llm="m")
+    assert not Path("labels.xlsx").exists()
 
 
 def test_a_corrected_sheet_is_never_replaced(run, server, capsys):
@@ -145,6 +203,12 @@ def test_examples_are_shown_and_true_labels_are_compared(run, server, capsys):
     scores = label(ASPECTS, TEXTS, llm="m", examples="shown.csv", check="true.csv").agreement
     found = {name: (each.precision, each.recall) for name, each in scores.aspects.items()}
     assert found == {"food": (1, 0.5), "service": (0.5, 1)}
+
+
+def test_examples_may_have_other_names(run, capsys):
+    Path("shown.csv").write_text("text,staff,food\nslow waiter,negative,\nhm,,positive\n")
+    assert run("--llm m --examples shown.csv --rename staff=service --dry-run") == 0
+    assert '{"food": "nil", "service": "negative"}' in capsys.readouterr().out
 
 
 def test_of_many_examples_fifty_are_shown_with_the_rare_labels(server):

@@ -1,5 +1,6 @@
 """What `label` does when the server, the model or the run itself fails."""
 
+import json
 import subprocess
 import sys
 import threading
@@ -21,6 +22,10 @@ SOON = {"retry-after-ms": "1"}
 
 def run(n=3, **settings):
     return label(ASPECTS, TEXTS, llm=LLM("m", **settings), n=n, out="out.csv").examples
+
+
+def limit_of(request):
+    return request.get("max_tokens") or request["max_completion_tokens"]
 
 
 def first_answers(server, *answers):
@@ -56,6 +61,7 @@ def test_a_time_out_is_unknown_and_asked_again_by_the_next_run(server, capsys):
     ("field", "refusal"),
     [
         ("temperature", failure(400, "Unsupported value.", param="temperature")),
+        ("max_tokens", failure(400, "Use 'max_completion_tokens' instead.", param="max_tokens")),
         ("response_format", failure(400, "This response_format type is unavailable.")),
     ],
 )
@@ -63,6 +69,40 @@ def test_a_refused_field_is_left_out_from_then_on(server, field, refusal):
     server.answer = lambda request: refusal if field in request else by_keywords(request)
     assert run().labels.tolist() == [[1, 0]] * 3
     assert [field in request for request in server.requests] == [True, False, False, False]
+    assert all(500 < limit_of(request) < 1000 for request in server.requests)
+
+
+def test_one_long_text_takes_no_field_from_the_others(server):
+    first_answers(
+        server, *[failure(400, "'max_tokens' or 'max_completion_tokens' is too large")] * 2
+    )
+    assert run().labels.tolist() == [[-1, -1], [1, 0], [1, 0]]
+    assert "max_tokens" in server.requests[-1]
+
+
+@pytest.mark.parametrize("thought", [None, '<think>Is it {"food": "nil"}', '{"fo'])
+def test_a_model_that_reasons_gets_room_for_it(server, thought):
+    cut = completion(thought, "length")
+    server.answer = lambda request: cut if limit_of(request) < 5000 else by_keywords(request)
+    made = label(ASPECTS, TEXTS, llm="m", n=3, out="out.csv")
+    assert (made.examples.labels.tolist(), made.tokens_out) == ([[1, 0]] * 3, 4 * 7)
+    assert max(map(limit_of, server.requests)) < 10_000
+
+
+def test_a_prompt_that_was_cut_in_silence_gives_no_labels(server):
+    status, body, headers = completion(RIGHT)
+    server.answer = lambda request: (status, body | {"usage": {"prompt_tokens": 4096}}, headers)
+    with pytest.raises(LLMError, match=r"read only 4,096 tokens.*OLLAMA_CONTEXT_LENGTH"):
+        label(ASPECTS, ["so so " * 3000], llm="m")
+
+
+def test_a_failure_inside_a_200_is_retried(server):
+    first_answers(
+        server,
+        (200, {"error": {"code": 429, "message": "Busy."}}, SOON),
+        (200, completion(RIGHT | {"food": "nil"}, "error")[1], SOON),
+    )
+    assert run(n=1).labels.tolist() == [[1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +111,14 @@ def test_a_refused_field_is_left_out_from_then_on(server, field, refusal):
         (completion('{"food": "positive", "serv', "length"), "cut short"),
         (completion(RIGHT, "length"), "cut short"),
         (completion(None, refusal="I cannot."), "refused"),
-        (completion("", "content_filter"), "refused"),
+        ((200, {"choices": [{"finish_reason": "content_filter"}]}, {}), "refused"),
+        (failure(403, "This model requires moderation. Your input was flagged."), "refused"),
+        (failure(400, code="content_filter"), "refused"),
+        (completion('{"food": "nil"' + " " * 500, "length"), "cut short"),
+        (
+            completion(f'Not {{"food": "nil", "service": "nil"}} but {json.dumps(RIGHT)}'),
+            "malformed",
+        ),
         (completion("Bonjour!"), "malformed"),
         (completion({}), "malformed"),
         (completion("[]"), "malformed"),
@@ -88,19 +135,22 @@ def test_a_bad_answer_is_unknown_and_never_nil(server, capsys, answer, fault):
     run()
     assert keras_lfm.read_examples("out.csv").labels.tolist() == [[-1, -1], [1, 0], [1, 0]]
     assert f"1 {fault}" in capsys.readouterr().err
-    run()
-    assert len(server.requests) == 3 + (fault == "not answered")
+    assert run().labels[0].tolist() == ([-1, -1] if fault == "refused" else [1, 0])
+    assert len(server.requests) == 3 + (fault != "refused")
 
 
 @pytest.mark.parametrize(
-    "content",
+    "answer",
     [
-        '<think>{"food": "nil"}?</think>\n{"food": "positive", "service": "nil"}',
-        '```json\n{"Service": "nil", "food": "Positive"}\n```',
+        completion('<think>{"food": "nil"}?</think>\n{"food": "positive", "service": "nil"}'),
+        completion('```json\n{"Service": "nil", "food": "Positive"}\n```'),
+        completion(f"Here it is: {json.dumps(RIGHT)} I hope that helps."),
+        completion([{"type": "thinking"}, {"type": "text", "text": json.dumps(RIGHT)}]),
+        completion(None, reasoning_content=json.dumps(RIGHT)),
     ],
 )
-def test_wrapped_answers_are_read(server, content):
-    first_answers(server, completion(content))
+def test_wrapped_answers_are_read(server, answer):
+    first_answers(server, answer)
     assert run(n=1).labels.tolist() == [[1, 0]]
 
 
@@ -108,6 +158,10 @@ def test_wrapped_answers_are_read(server, content):
     ("answer", "cure"),
     [
         (failure(401, "Incorrect API key: sk-secret"), "Set OPENAI_API_KEY"),
+        ((400, [{"error": {"message": "API key not valid."}}], {}), "Set OPENAI_API_KEY"),
+        (failure(403), "Set OPENAI_API_KEY"),
+        (failure(400, "Your credit balance is too low."), "quota is spent"),
+        ((200, {"error": {"code": 402, "message": "No."}}, {}), "quota is spent"),
         (failure(404, code="model_not_found"), "the model's name"),
         ((404, b"404 page not found", {}), "ends in /v1"),
         (failure(307, headers={"Location": "/elsewhere"}), "--base-url"),
@@ -119,7 +173,7 @@ def test_what_can_never_pass_stops_at_once(server, monkeypatch, answer, cure):
     server.answer = lambda request: answer
     with pytest.raises(LLMError, match=cure) as error:
         run(n=40)
-    assert server.authorization == "Bearer sk-secret"
+    assert server.last_headers["Authorization"] == "Bearer sk-secret"
     assert "secret" not in str(error.value)
     assert len(server.requests) == 1
     assert not Path("out.csv").exists()
@@ -143,7 +197,7 @@ def test_a_quota_spent_midway_loses_nothing_and_no_secret_is_kept(server, monkey
     [
         (failure(503), 5, "Try again later"),
         (failure(400, "Too long."), 20, "Too long"),
-        (completion("Sure!"), 20, "None of the first 20"),
+        (completion("Sure!"), 20, "20 of 20 answers could not be used"),
     ],
 )
 def test_a_run_that_gets_nowhere_stops_early(server, answer, requests, message):
@@ -151,9 +205,18 @@ def test_a_run_that_gets_nowhere_stops_early(server, answer, requests, message):
     with pytest.raises(LLMError, match=message):
         run(n=40, concurrency=1, retries=0)
     assert len(server.requests) == requests
-    with pytest.raises(LLMError, match="No answer could be used"):
+    with pytest.raises(LLMError, match="3 of 3 answers could not be used"):
         run(retries=0)
     assert not Path("out.csv").exists()
+
+
+def test_a_run_whose_answers_are_mostly_unusable_fails_and_keeps_the_others(server):
+    first_answers(server, completion(RIGHT), completion(RIGHT), *[completion("Sure!")] * 3)
+    with pytest.raises(LLMError, match="3 of 5 answers could not be used: 3 malformed"):
+        run(n=5)
+    assert not Path("out.csv").exists()
+    assert run(n=5).labels.tolist() == [[1, 0]] * 5
+    assert len(server.requests) == 5 + 3
 
 
 def test_a_server_that_has_stopped(server):

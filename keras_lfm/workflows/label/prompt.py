@@ -9,11 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from keras_lfm.classes import CLASSES, UNKNOWN
-from keras_lfm.data.examples import Examples, match_key
+from keras_lfm.data.answers import SEPARATOR
+from keras_lfm.data.examples import Examples
+from keras_lfm.files.table import Table, match_key
 from keras_lfm.workflows.llm import Messages, Reply, estimate_tokens, object_schema
 from keras_lfm.workflows.sampling import lots
 
 MOST_EXAMPLES = 50
+
+_QUESTIONS = {"pros": "What was good? ", "cons": "What was bad, or could be better? "}
 
 # Some servers never show the schema to the model, so the instructions give the form as well.
 _INSTRUCTIONS = """\
@@ -74,6 +78,20 @@ class Prompt:
         given = {match_key(name): match_key(str(word)) for name, word in reply.as_object().items()}
         words = [given.get(match_key(aspect)) for aspect in self.aspects]
         return list(map(CLASSES.index, words)) if set(words) <= set(CLASSES) else None
+
+
+def as_comments(sample: Table) -> list[str]:
+    """Return the sample's texts, with each answer to a one-sided question after that question.
+
+    Alone, "Friendlier staff" would pass for praise.
+    """
+    comments = []
+    for text, *answers in zip(*sample.columns, strict=True):
+        plain = text.removesuffix(SEPARATOR.join(filter(None, answers))).removesuffix(SEPARATOR)
+        sides = zip(sample.header[1:], answers, strict=True)
+        asked = [_QUESTIONS[side] + answer for side, answer in sides if answer]
+        comments.append(SEPARATOR.join(filter(None, [plain, *asked])) if asked else text)
+    return comments
 
 
 def choose_examples(examples: Examples) -> Examples:
