@@ -57,10 +57,12 @@ class ModelSettings:
                 check_choice(setting.name, value, choices)
         for name in ("num_chunks", "num_blocks", "embedding_dim"):
             check_integer(name, getattr(self, name))
-        for name in ("aspect_attention", "context", "segments", "train_embeddings"):
+        for name in ("aspect_attention", "segments", "train_embeddings"):
             check_flag(name, getattr(self, name))
         for name in ("embedding_dropout", "dropout"):
             check_number(name, getattr(self, name), below=1)
+        if self.context is not None:
+            check_flag("context", self.context)
         self._check_kernels()
 
     def _check_kernels(self) -> None:
@@ -99,7 +101,9 @@ class Settings(ModelSettings):
         None, "Kn, the number of kernels for each n-gram size; by default the preset's, or 100"
     )
     aspect_attention: bool = _recipe("aspect_attention", True)
-    context: bool = _recipe("context", True)
+    context: bool | None = _setting(  # type: ignore[assignment]
+        None, "let each position see the rest of its sentence; by default if the preset learned to"
+    )
     segments: bool = _recipe("segments", True)
     projection: str = _recipe("projection", "random")
     embedding_dropout: float = _recipe("embedding_dropout", 0.1)
@@ -153,10 +157,15 @@ class Settings(ModelSettings):
         if self.num_kernels is not None:
             super()._check_kernels()
 
-    def with_usual_kernels(self, usual: int) -> "Settings":
-        """Unless Kn is set, take the least from `usual` on whose features C divides."""
-        fitting = (n for n in count(usual) if len(self.kernel_sizes) * n % self.num_chunks == 0)
-        return replace(self, num_kernels=self.num_kernels or next(fitting))
+    def settled(self, *, num_kernels: int, context: bool) -> "Settings":
+        """Fill in what is not set. Kn is raised until C divides the features."""
+        sizes = len(self.kernel_sizes)
+        fitting = (each for each in count(num_kernels) if sizes * each % self.num_chunks == 0)
+        return replace(
+            self,
+            num_kernels=self.num_kernels or next(fitting),
+            context=context if self.context is None else self.context,
+        )
 
     def for_network_of(self, earlier: "Settings") -> "Settings":
         """Take the network's shape from the settings of a classifier that training goes on from."""

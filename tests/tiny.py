@@ -17,6 +17,7 @@ TINY = {
 # Every variant, and every value of every option of the block.
 NETWORKS = [
     *({"variant": variant} for variant in VARIANTS),
+    {"context": True, "aspect_attention": True},
     {"relation": "dot", "pairing": "all", "decoder": "basis", "aspect_attention": True},
     {"relation": "sigmoid", "projection": "random", "merge": "per_chunk", "activation": None},
     {"relation": "bilinear", "decoder": "basis", "merge": "per_chunk", "num_blocks": 2},

@@ -23,8 +23,15 @@ _RESIDUAL_VARIANTS = ("lfm", "traditional")
 
 
 def sized(settings: Settings, corpus: Corpus) -> Settings:
-    """Settle Kn, which by default is the preset's."""
-    return settings.with_usual_kernels((corpus.preset or ModelSettings).num_kernels)
+    """Settle Kn and the context, which by default follow the preset.
+
+    A few thousand labels cannot teach a context, which then goes wrong on longer sentences.
+    """
+    preset = corpus.preset
+    return settings.settled(
+        num_kernels=(preset or ModelSettings).num_kernels,
+        context=bool(preset and preset.has_context),
+    )
 
 
 def new_network(corpus: Corpus, settings: Settings) -> keras.Model:

@@ -18,7 +18,9 @@ IDS = np.array([[5, 9, 7, 0], [3, 0, 0, 0]], np.int32)
 
 @pytest.mark.backend
 def test_any_backend_exports_its_present_weights(classifier, tmp_path):
-    trained = untrained(classifier, aspect_attention=True, projection="random", segments=True)
+    trained = untrained(
+        classifier, aspect_attention=True, projection="random", segments=True, context=True
+    )
     trained.model.train_on_batch(IDS, np.array([[1, 2, 0], [0, 0, 3]]))
     had_tensorflow = "tensorflow" in sys.modules
     folder = export_classifier(trained, tmp_path, "savedmodel")
