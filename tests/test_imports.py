@@ -1,6 +1,7 @@
 """Imports point one way, as docs/architecture.md draws it. Those inside functions count too."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -33,8 +34,8 @@ LEVEL = {part: level for level, line in enumerate(ORDER) for part in line.split(
 FRAMEWORKS = {"keras", "keras_tuner", "tensorflow", "jax", "torch"}
 
 
-def imports(path):
-    """The dotted names that a file imports when it runs, each with its line."""
+def imports(path, *, for_types=False):
+    """The dotted names that a file imports when it runs, or also `for_types`, with their lines."""
     waiting = list(ast.parse(path.read_text("utf-8")).body)
     while waiting:
         node = waiting.pop()
@@ -43,8 +44,12 @@ def imports(path):
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path} has a relative import"
             yield from ((f"{node.module}.{alias.name}", node.lineno) for alias in node.names)
-        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        elif for_types or not is_for_types(node):
             waiting.extend(ast.iter_child_nodes(node))
+
+
+def is_for_types(node):
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
 
 
 def files_of(part):
@@ -69,6 +74,23 @@ def test_a_part_imports_only_those_below_it(part):
             if package == "keras_lfm" and other != part and level <= LEVEL[part]:
                 upward.append(f"{path.relative_to(PACKAGE)}:{line} imports {name}")
     assert not upward
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        module: {
+            name if name in modules else name.rpartition(".")[0]
+            for name, _ in imports(path, for_types=True)
+        }
+        for module, path in modules.items()
+    }
+    graphlib.TopologicalSorter(graph).prepare()  # Its error lists the circle.
 
 
 @pytest.mark.parametrize("part", ["files", "text", "metrics", "scoring"])
