@@ -17,11 +17,14 @@ from tests.export.networks import untrained
 
 TOKENS = ["[PAD]", "[UNK]", "The", "the", "crème", "creme", "soup", "##s", "好", "吃", "好吃", "!"]
 TEXTS = ["The CRÈME soups!", "", "the cre\u0300me 好吃"]
+FOREIGNNESS = np.array(
+    [{"the": -30, "好": 30, "吃": 30}.get(token, 0) for token in TOKENS], "int32"
+)
 UNCASED, CASED = WordSplitter(strip_accents=True), WordSplitter(False, False, False)
 
 # The options and the shapes of normalizer are spread over the variants: an export takes seconds.
 CASES = {
-    "traditional": (UNCASED, {"aspect_attention": True}),
+    "traditional": (UNCASED, {"aspect_attention": True, "foreignness": FOREIGNNESS}),
     "deep_linear": (CASED, {"activation": "gelu"}),
     "independent_view": (WordSplitter(), {"activation": "celu"}),
     "partial_view": (UNCASED, {"activation": None}),
@@ -55,6 +58,12 @@ def test_each_variant_exports_in_both_formats(classifier, tmp_path, variant):
     np.testing.assert_allclose(run_onnx(onnx, ids), expected, atol=1e-5)
     np.testing.assert_allclose(run_onnx(onnx, ids[:, :0]), expected[[1, 1, 1]], atol=1e-5)
     assert run_onnx(onnx, ids[:0]).shape == (0, 3, 4)
+    if "foreignness" in settings:
+        texts = [*TEXTS, "好吃!", "อร่อย", "🦞"]
+        outputs = loaded.signatures["serving_default"](text=tf.constant(texts))
+        assert outputs["other_language"].numpy().tolist() == [0, 0, 0, 1, 1, 0]
+        for probabilities in (outputs["probabilities"], run_onnx(onnx, tokenizer(texts))):
+            assert np.all(probabilities[:, :, 0] == 1, axis=1).tolist() == [0, 1, 0, 1, 1, 1]
     assert json.loads((onnx / "aspects.json").read_bytes()) == {
         "aspects": ["food", "décor", "値段"],
         "thresholds": [0.2, 0.3, 0.5],
