@@ -29,9 +29,11 @@ Shares = NDArray[np.float64]
 
 # A text is foreign above 40 points. An English word outweighs a foreign one, so that a name or a
 # dish in an English sentence does not tip it.
-_POINTS_FOR_FOREIGN, _POINTS_FOR_ENGLISH = 4, 6
+_POINTS_FOR_FOREIGN, _POINTS_FOR_ENGLISH = 4.5, 6
 # Typos and jargon are spelled in pieces too, so a piece can say less than a word.
-_MOST_FOR_WORD, _MOST_FOR_PIECE, _LEAST = 26, 14, -30
+_MOST_FOR_WORD, _MOST_FOR_PIECE = 26, 11
+# Only a whole English word says much for English. Any language may have the pieces of one.
+_LEAST_FOR_WORD, _LEAST_FOR_PIECE = -30, -8
 # A word in another script is spelled letter by letter. Of Chinese, the vocabulary has very little.
 _FIRST_LETTER, _LATER_LETTER, _CHINESE_CHARACTER, _FOREIGN_MARK = 30, 3, 42, 15
 _FOREIGN_MARKS = "¿¡，。、！？،।"
@@ -63,7 +65,8 @@ def foreign_shares(tokenizer: Tokenizer, languages: Sequence[list[str]]) -> Shar
     return 0.6 * _shares(tokenizer, written) + 0.4 * _shares(tokenizer, made_up)
 
 
-def points(token: str, english: float, foreign: float) -> int:
+def points(token: str, english: float, foreign: float, whole: float) -> int:
+    """Score a token by its shares of both kinds of text, and its share of English as a word."""
     letters = [letter for letter in token if letter.isalpha()]
     is_piece = token.startswith(CONTINUATION)
     if token in _FOREIGN_MARKS:
@@ -75,9 +78,10 @@ def points(token: str, english: float, foreign: float) -> int:
         return _CHINESE_CHARACTER if is_chinese else _LATER_LETTER if is_piece else _FIRST_LETTER
     # Any language borrows English words, and has words that the few texts lack.
     ratio = np.log((foreign + 0.005 * english + 3e-6) / (english + 3e-6))
+    least = _LEAST_FOR_WORD if whole > 0.25 * english else _LEAST_FOR_PIECE
     scale = _POINTS_FOR_FOREIGN if ratio > 0 else _POINTS_FOR_ENGLISH
     return int(
-        np.clip(round(scale * ratio), _LEAST, _MOST_FOR_PIECE if is_piece else _MOST_FOR_WORD)
+        np.clip(round(scale * ratio), least, _MOST_FOR_PIECE if is_piece else _MOST_FOR_WORD)
     )
 
 
@@ -127,8 +131,9 @@ def main() -> None:
     english = english_shares(tokenizer, words, _words(written["english"]))
     foreign = foreign_shares(tokenizer, [_words(text) for text in written["other"].values()])
     by_score = defaultdict(list)
-    for token, *shares in zip(tokenizer.tokens, english, foreign, strict=True):
-        if score := points(token, *shares):
+    total = words.total()
+    for token, in_english, in_others in zip(tokenizer.tokens, english, foreign, strict=True):
+        if score := points(token, in_english, in_others, words[token] / total):
             by_score[score].append(token)
     table = {score: " ".join(by_score[score]) for score in sorted(by_score)}
     TABLE_FILE.write_text(json.dumps(table, indent=0, ensure_ascii=False) + "\n", "utf-8")

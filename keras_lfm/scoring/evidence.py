@@ -22,7 +22,7 @@ from keras_lfm.text.padding import Ids, Offsets
 Indices = NDArray[np.intp]
 
 MAX_PHRASES = 3
-SHARE_OF_HEAVIEST = 0.2
+SHARE_OF_HEAVIEST = 0.25
 """A word, or a segment, is evidence if it has this much of the heaviest one's support."""
 
 SUSPECTS = 6

@@ -125,6 +125,8 @@ SPELLING: tuple[tuple[tuple[str, ...], tuple[Rule, ...]], ...] = (
         (
             Rule(r"\n", "\f", after=f"{_either(_STARTS_NO_ITEM)} "),
             Rule(r"\n", "\f", before=f",| {_either(_ENDS_NO_ITEM)}"),
+            # Who ends a sentence with a mark has ended none without one.
+            Rule(r"\n", "\f", after=rf"(?:{_GOES_ON})[^\n\v\f.!?]{{0,200}}[.!?]"),
             Rule(r"\n", "\r", after=_GOES_ON),
         ),
     ),

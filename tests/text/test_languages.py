@@ -28,7 +28,7 @@ ENGLISH = [
 ]
 FOREIGN = [
     "La sopa llegó fría y nadie vino a preguntarnos nada.",
-    "On nous a oubliés pendant une heure, c'est inadmissible.",
+    "Le poisson manquait de fraîcheur et la sauce était insipide.",
     "Die Suppe war kalt und der Wein schmeckte nach Kork.",
     "De soep was koud en de wijn smaakte naar kurk.",
     "Çorba soğuktu ve kimse bizimle ilgilenmedi.",

@@ -33,6 +33,7 @@ REVIEW = (
         ("Rude staff https://example.org/great-pizza.jpg?a=1&b=2", "Rude staff"),
         ("See www.example.org/nice. Or bit.ly/Good1, rude staff", "See . Or , rude staff"),
         ("Cold soup\\nKind staff\\r\\nLow price", "Cold soup\nKind staff\nLow price"),
+        ("Great, friendly\nstaff.", "Great, friendly staff."),
         ("The soup was not\r\ngood", "The soup was not good"),
         ("Rude staff \n  and cold soup", "Rude staff and cold soup"),
         *((textwrap.fill(REVIEW, width), REVIEW) for width in (30, 40, 60, 72)),
@@ -79,4 +80,4 @@ def test_a_stored_tokenizer_has_the_table_only_if_it_was_made_with_it():
 
 def test_the_table_that_classifiers_have_stored_is_unchanged():
     table = json.dumps([(rule.looking_around, rule.new) for rule in RULES])
-    assert hashlib.sha256(table.encode()).hexdigest()[:16] == "754735873d122900"
+    assert hashlib.sha256(table.encode()).hexdigest()[:16] == "f6b02c0bb629397f"
