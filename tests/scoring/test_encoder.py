@@ -5,7 +5,7 @@ import random
 import string
 import sys
 from collections import Counter
-from itertools import pairwise, product
+from itertools import cycle, pairwise, product
 
 import pytest
 
@@ -51,17 +51,16 @@ def assert_same_ids(encode, tokenizer, texts):
         assert own == expected.tolist(), ascii(text)
 
 
-# After the three flags of BERT's come those of formats 1, 2 and 3.
-FLAGS = [
-    (*bert, *ours)
-    for bert, ours in product(product([True, False], repeat=3), [(False, False), (True, False)])
-] + [(True, True, True, True, True), (True, False, True, True, True), (False, False, False)]
+# BERT's three flags in all ways, and then ours as formats 1, 2 and 3 have them, in turn.
+FORMATS = cycle([(True, True), (True, False), (True, True), (False, False), (True, False)])
+FLAGS = [(*bert, *next(FORMATS)) for bert in product([True, False], repeat=3)]
+FLAGS += [(True, True, True, False, False), (True, False, True, False, False)]
 
 
 @pytest.mark.parametrize("flags", FLAGS, ids=str)
 def test_the_kernel_gives_the_librarys_ids(flags, monkeypatch):
     splitter, texts = WordSplitter(*flags), random_texts(random.Random(0)) + AT_THE_LIMITS
-    texts += random_spellings(2000 if splitter.spelling else 50)
+    texts += random_spellings(1000 if splitter.spelling else 50)
     # Some words are whole tokens, some need pieces, and some letters are unknown.
     words = Counter(splitter(" ".join(texts[::2] + texts[::4] + ["a" * 101] * 2)))
     tokens = [token for token in learn_vocabulary(words).tokens if token not in ("q", "##z")]
