@@ -153,13 +153,14 @@ def read_settings(args: argparse.Namespace, *, without: Sequence[str] = ()) -> d
 
 
 def add_llm(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("language model (its key is in OPENAI_API_KEY)")
+    group = parser.add_argument_group("language model")
     add = group.add_argument
     add("--llm", metavar="MODEL", help="send texts to this model; without it nothing is sent")
     add_fields(
         group,
         LLM,
-        base_url="such as http://localhost:11434/v1 (default: OPENAI_BASE_URL, or else OpenAI)",
+        base_url="such as http://localhost:11434/v1, whose key is in KERAS_LFM_LLM_KEY "
+        "(default: OPENAI_BASE_URL or else OpenAI, with OPENAI_API_KEY)",
         concurrency="the most requests at once",
         timeout="how many seconds to wait for an answer",
         retries="how often to repeat a request that failed",
