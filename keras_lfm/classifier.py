@@ -28,6 +28,7 @@ from keras_lfm.text import Tokenizer
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.tokenizer import Ids
 from keras_lfm.training.corpus import prepare_corpus, prepare_sequel
+from keras_lfm.training.guesses import Guesses
 from keras_lfm.training.split import align
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class AspectClassifier:
         *,
         validation: Any = None,
         start_from: "ModelLike | None" = None,
+        guesses: Guesses | None = None,
         callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         verbose: bool = True,
     ) -> Self:
@@ -78,6 +80,7 @@ class AspectClassifier:
                 labels. By default a part of `data` is held out.
             start_from: A trained classifier, or its folder, to go on from. The new one keeps its
                 aspects and what it knew, adds those of `data`, and remembers both sets of texts.
+            guesses: More texts to learn from, which `train_from_descriptions` makes and passes.
             callbacks: Keras callbacks. Their logs hold `loss`, `val_loss` and `val_micro_f1`,
                 which is monitored with `mode="max"`. With callbacks there is no `refit`.
             verbose: Show a progress bar on standard error.
@@ -89,12 +92,12 @@ class AspectClassifier:
             validation = as_examples(texts, "validation", verdicts)
         examples = as_examples(data, "train", labels)
         if start_from is None:
-            corpus = prepare_corpus(examples, validation, settings)
+            corpus = prepare_corpus(examples, validation, settings, guesses)
         else:
             parent = as_classifier(start_from)
             settings = settings.for_network_of(parent.settings)
-            predict = parent.predict_proba
-            corpus = prepare_sequel(parent._trained, predict, examples, validation, settings)
+            trained, predict = parent._trained, parent.predict_proba
+            corpus = prepare_sequel(trained, predict, examples, validation, settings, guesses)
 
         from keras_lfm.training.fit import fit_corpus
 
@@ -258,7 +261,17 @@ class AspectClassifier:
     @property
     def validation_scores(self) -> Scores:
         """The scores that chose the epoch and the thresholds, and so a little optimistic."""
-        return self._runner.metadata.validation_scores
+        if (scores := self._runner.metadata.validation_scores) is None:
+            raise ModelError(
+                "This classifier learned from descriptions, without labels, so its accuracy is "
+                "unknown. Give `evaluate` some labelled texts."
+            )
+        return scores
+
+    @property
+    def guessed_aspects(self) -> tuple[str, ...]:
+        """The aspects that it learned from their descriptions alone, without any label."""
+        return self._runner.metadata.guessed_aspects
 
     @property
     def complaint_thresholds(self) -> tuple[float, ...] | None:

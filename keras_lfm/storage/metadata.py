@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -32,20 +32,28 @@ class Metadata:
 
     Attributes:
         vocabulary: The name of the word vectors' source.
+        best_epoch: None if there were no labels to validate on.
+        validation_scores: None then, too.
         complaint_thresholds: For each aspect, what P(negative) must reach, if that was asked for.
         knows_what_it_saw: False once the network has been changed other than by this package.
         labelled_by: The language models that wrote some of the validation labels.
+        descriptions: What it learned from beside labels, or in their place, by aspect.
+        general: The described aspect that stands for the thing as a whole.
+        guessed_aspects: Those that it learned from a description, and from no label.
     """
 
     aspects: tuple[str, ...]
     thresholds: tuple[float, ...]
     settings: Settings
     vocabulary: str
-    best_epoch: int
-    validation_scores: Scores
+    best_epoch: int | None
+    validation_scores: Scores | None
     complaint_thresholds: tuple[float, ...] | None = None
     knows_what_it_saw: bool = True
     labelled_by: tuple[str, ...] = ()
+    descriptions: dict[str, str] = field(default_factory=dict)
+    general: str | None = None
+    guessed_aspects: tuple[str, ...] = ()
 
 
 def damaged(folder: Path, problem: str) -> ModelError:
@@ -124,16 +132,20 @@ def _parse(document: dict[str, Any]) -> Metadata:
     for own in (thresholds, thresholds if for_complaints is None else for_complaints):
         if len(own) != len(aspects) or not all(0 <= value <= 1 for value in own):
             raise ValueError("thresholds must be one number from 0 to 1 for each aspect")
+    scores = document["validation_scores"]
     return Metadata(
         aspects=tuple(aspects),
         thresholds=tuple(thresholds),
         settings=_record(Settings, {**_BEFORE_THE_SETTING, **document["settings"]}),
         vocabulary=document["vocabulary"],
         best_epoch=document["best_epoch"],
-        validation_scores=Scores.from_dict(document["validation_scores"]),
+        validation_scores=None if scores is None else Scores.from_dict(scores),
         complaint_thresholds=for_complaints and tuple(for_complaints),
         knows_what_it_saw=document.get("knows_what_it_saw", True),
         labelled_by=tuple(document.get("labelled_by", ())),
+        descriptions=dict(document.get("descriptions", {})),
+        general=document.get("general"),
+        guessed_aspects=tuple(document.get("guessed_aspects", ())),
     )
 
 
@@ -143,4 +155,4 @@ def _record(kind: Any, values: dict[str, Any]) -> Any:
     A later default need not be what an older classifier was trained with, so a release that adds
     a field must supply its value for older folders.
     """
-    return kind(**{field.name: values[field.name] for field in fields(kind)})
+    return kind(**{each.name: values[each.name] for each in fields(kind)})

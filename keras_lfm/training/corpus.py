@@ -22,6 +22,7 @@ from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset
 from keras_lfm.text.segments import ESSENTIAL_MARKS
 from keras_lfm.text.sources import is_english
 from keras_lfm.text.tokenizer import Ids
+from keras_lfm.training.guesses import Guesses
 from keras_lfm.training.split import learnable, split_examples
 from keras_lfm.training.targets import Targets, as_targets
 
@@ -39,6 +40,7 @@ class Corpus:
         preset: The pretrained kernels that go with the vocabulary, if any.
         parent: The classifier that training goes on from, if any.
         parent_answers: Its probabilities for the training and then the validation texts.
+        guesses: More texts to train on, with guesses for labels. There may then be no examples.
     """
 
     train: Examples
@@ -48,6 +50,7 @@ class Corpus:
     preset: Preset | None = None
     parent: Trained | None = None
     parent_answers: Targets | None = None
+    guesses: Guesses | None = None
 
     @property
     def is_pretrained(self) -> bool:
@@ -62,11 +65,15 @@ class Corpus:
         return self.vocabulary.tokenizer.encode(self.validation.texts)
 
     @cached_property
+    def guess_ids(self) -> list[Ids]:
+        return self.vocabulary.tokenizer.encode(self.guesses.texts) if self.guesses else []
+
+    @cached_property
     def foreignness(self) -> NDArray[np.int32] | None:
         """The tokens' scores by which the network leaves other languages unread, if it should."""
         if self.parent and self.parent.model.get_layer("segments").foreignness is None:
             return None
-        sequences = [*self.train_ids, *self.validation_ids]
+        sequences = [*self.train_ids, *self.validation_ids, *self.guess_ids]
         return foreignness_for_training(self.vocabulary.tokens, sequences)
 
     @cached_property
@@ -84,8 +91,14 @@ class Corpus:
     def noise(self) -> list[Ids]:
         """Runs of random tokens. Labelled nil, they teach silence on what is unlike any review."""
         rng, size = np.random.default_rng(0), len(self.vocabulary.tokens)
-        lengths = rng.integers(1, _LONGEST_NOISE, len(self.train) + len(self.validation))
-        return [rng.integers(1, size, length, np.int32) for length in lengths]
+        count = len(self.train) + len(self.validation) + len(self.guess_ids)
+        return [rng.integers(1, size, n, np.int32) for n in rng.integers(1, _LONGEST_NOISE, count)]
+
+    @cached_property
+    def guess_weights(self) -> NDArray[np.float32]:
+        """For each aspect, what a guess counts beside a label."""
+        labels = self.train.labels
+        return self.guesses.weights(labels) if self.guesses else np.zeros(labels.shape[1], "f")
 
     @cached_property
     def inherited(self) -> NDArray[np.bool_]:
@@ -115,14 +128,24 @@ class Corpus:
         return digest.hexdigest()
 
 
-def prepare_corpus(examples: Examples, validation: Examples | None, settings: Settings) -> Corpus:
+def prepare_corpus(
+    examples: Examples,
+    validation: Examples | None,
+    settings: Settings,
+    guesses: Guesses | None = None,
+) -> Corpus:
     """Split `examples` unless `validation` is given, and load the preset or the word vectors."""
-    train, held_out = _split(learnable(examples), validation, settings)
-    preset = _choose_preset(settings, train.texts)
-    vocabulary = preset.vocabulary if preset else load_vocabulary(settings.embeddings, train.texts)
+    examples = learnable(examples, described=guesses.aspects if guesses else ())
+    if guesses:
+        examples = _widened(examples, all_aspects([guesses.aspects, examples.aspects]))
+        guesses = guesses.with_aspects(examples.aspects)
+    train, held_out = _split(examples, validation, settings, guesses)
+    texts = train.texts + guesses.texts if guesses else train.texts
+    preset = _choose_preset(settings, texts)
+    vocabulary = preset.vocabulary if preset else load_vocabulary(settings.embeddings, texts)
     if settings.segments:
         vocabulary = vocabulary.with_tokens(ESSENTIAL_MARKS)
-    return Corpus(train, held_out, vocabulary, validation is None, preset)
+    return Corpus(train, held_out, vocabulary, validation is None, preset, guesses=guesses)
 
 
 def prepare_sequel(
@@ -131,14 +154,18 @@ def prepare_sequel(
     examples: Examples,
     validation: Examples | None,
     settings: Settings,
+    guesses: Guesses | None = None,
 ) -> Corpus:
     """Prepare to go on from `parent`, whose probabilities `predict` gives."""
-    examples = learnable(examples, known=parent.metadata.aspects)
-    aspects = all_aspects([parent.metadata.aspects, examples.aspects])
-    # Labels for a new aspect say nothing of the old ones.
-    examples = replace(examples, unlisted=UNKNOWN).with_aspects(aspects)
+    old, described = parent.metadata.aspects, guesses.aspects if guesses else ()
+    examples = learnable(examples, old, described)
+    examples = _widened(examples, all_aspects([old, described, examples.aspects]))
+    if guesses:
+        has_learned = [name not in parent.metadata.guessed_aspects for name in old]
+        guesses = guesses.with_aspects(examples.aspects)
+        guesses = guesses.overruled(predict(guesses.texts), has_learned)
     given = None if validation is None else replace(validation, unlisted=UNKNOWN)
-    train, held_out = _split(examples, given, settings, parent.fingerprints)
+    train, held_out = _split(examples, given, settings, guesses, parent.fingerprints)
     seen = np.isin(fingerprint(held_out.texts), parent.fingerprints)
     if (held_out.labels[seen, : len(parent.metadata.aspects)] != UNKNOWN).any():
         logger.warning(
@@ -154,12 +181,25 @@ def prepare_sequel(
         parent.metadata.vocabulary, tokenizer.tokens, tokenizer.splitter, vectors
     )
     answers = predict([*train.texts, *held_out.texts])
-    return Corpus(train, held_out, vocabulary, validation is None, None, parent, answers)
+    return Corpus(train, held_out, vocabulary, validation is None, None, parent, answers, guesses)
+
+
+def _widened(examples: Examples, aspects: Sequence[str]) -> Examples:
+    """Labels for some aspects say nothing of the others."""
+    return replace(examples, unlisted=UNKNOWN).with_aspects(aspects)
 
 
 def _split(
-    examples: Examples, validation: Examples | None, settings: Settings, seen: ArrayLike = ()
+    examples: Examples,
+    validation: Examples | None,
+    settings: Settings,
+    guesses: Guesses | None,
+    seen: ArrayLike = (),
 ) -> tuple[Examples, Examples]:
+    if guesses and not len(examples):
+        return examples, examples
+    if guesses and validation is not None:
+        validation = replace(validation, unlisted=UNKNOWN)
     fraction, seed = settings.validation_fraction, settings.seed
     return split_examples(examples, validation, fraction=fraction, seed=seed, seen=seen)
 

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_lfm.classes import NIL
+from keras_lfm.classes import NIL, UNKNOWN
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, SettingsError
@@ -23,6 +23,7 @@ from keras_lfm.text.tokenizer import Ids
 from keras_lfm.training.batches import Batches
 from keras_lfm.training.calibration import fit_tempering, temper, temper_head
 from keras_lfm.training.corpus import Corpus
+from keras_lfm.training.guesses import THRESHOLD
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.schedule import (
     WARMUP_SHARE,
@@ -38,6 +39,8 @@ from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, judge, take
 # A tenth of fewer texts than this is too few to choose a threshold and a calibration on.
 _FEW_TEXTS, _FOLDS = 1000, 3
 _TEXTS_FOR_ONE_OF_NOISE = 16
+# Few labelled texts are repeated, so that guesses do not drown them.
+_MOST_GUESSES_FOR_A_LABEL, _MOST_REPEATS = 3, 8
 
 
 def fit_corpus(
@@ -55,6 +58,9 @@ def fit_corpus(
     warn_of_strong_decay(settings)
     model = new_network(corpus, settings)
     trainer = Trainer(model, corpus, settings, verbose=verbose)
+    if not len(corpus.train):
+        trainer.learn_guesses()
+        return gather(model, corpus, settings, None)
     refits = settings.refit and corpus.is_held_out
     if refits and corpus.preset and len(corpus.train) < _FEW_TEXTS:
         best = trainer.cross_validate()
@@ -133,6 +139,10 @@ class Trainer:
         best = judge(temper(probabilities, tempering), examples, self._epochs)
         return replace(best, tempering=tempering)
 
+    def learn_guesses(self) -> None:
+        """Train without any label, and so without anything to choose an epoch by."""
+        self._train("Training", (), self._epochs)
+
     def refit(self, best: Checkpoint) -> None:
         """Train with the validation texts too, up to the epoch that they chose."""
         self._train("Training on all texts", range(len(self._sequences)), best.epoch)
@@ -156,9 +166,16 @@ class Trainer:
             raise SettingsError("Training diverged. Lower learning_rate.")
 
     def _batches(self, rows: Sequence[int]) -> Batches:
-        sequences, targets = [self._sequences[row] for row in rows], self._corpus.targets[[*rows]]
-        if self._corpus.preset:
-            noise = self._corpus.noise[: len(rows) // _TEXTS_FOR_ONE_OF_NOISE]
+        corpus = self._corpus
+        if corpus.guesses and rows:
+            repeats = math.ceil(len(corpus.guess_ids) / _MOST_GUESSES_FOR_A_LABEL / len(rows))
+            rows = [*rows] * min(repeats, _MOST_REPEATS)
+        sequences, targets = [self._sequences[row] for row in rows], corpus.targets[[*rows]]
+        if corpus.guesses:
+            guessed = corpus.guesses.probabilities * corpus.guess_weights[:, None]
+            sequences, targets = sequences + corpus.guess_ids, np.concatenate([targets, guessed])
+        if corpus.preset:
+            noise = corpus.noise[: len(sequences) // _TEXTS_FOR_ONE_OF_NOISE]
             silent = as_targets(np.full((len(noise), targets.shape[1]), NIL, np.int8))
             sequences, targets = sequences + noise, np.concatenate([targets, silent])
         return Batches(sequences, targets, self._settings.batch_size, self._settings.seed)
@@ -213,29 +230,58 @@ def finish(model: keras.Model, corpus: Corpus, settings: Settings, last: Checkpo
     return replace(last, tempering=tempering)
 
 
-def gather(model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpoint) -> Trained:
-    """Put together what is saved: the network in its plain form, and what training decided."""
-    thresholds = np.full(len(corpus.train.aspects), best.threshold)
+def gather(
+    model: keras.Model, corpus: Corpus, settings: Settings, best: Checkpoint | None
+) -> Trained:
+    """Put together what is saved: the network in its plain form, and what training decided.
+
+    `best` is None if there were no labels.
+    """
+    thresholds = _thresholds(corpus, best.threshold if best else THRESHOLD)
     seen = np.unique(fingerprint([*corpus.train.texts, *corpus.validation.texts]))
     if parent := corpus.parent:
-        kept = np.flatnonzero(corpus.inherited)
-        thresholds[kept] = np.array(parent.metadata.thresholds)[kept]
         seen = np.union1d(seen, parent.fingerprints)
-    for_complaints = _complaint_thresholds(best, thresholds.tolist(), corpus, settings)
-    verdicts = decide(best.probabilities, thresholds, for_complaints)
+    for_complaints, scores = corpus.inherited_complaint_thresholds, None
+    if best:
+        for_complaints = _complaint_thresholds(best, thresholds, corpus, settings)
+        verdicts = decide(best.probabilities, thresholds, for_complaints)
+        scores = score(best.examples.labels, verdicts, best.examples.aspects)
+    described = corpus.guesses or (parent and parent.metadata)
     metadata = Metadata(
         aspects=corpus.train.aspects,
-        thresholds=tuple(thresholds.tolist()),
+        thresholds=tuple(thresholds),
         settings=sized(settings, corpus),
         vocabulary=corpus.vocabulary.name,
-        best_epoch=best.epoch,
-        validation_scores=score(best.examples.labels, verdicts, best.examples.aspects),
+        best_epoch=best.epoch if best else None,
+        validation_scores=scores,
         complaint_thresholds=for_complaints,
         knows_what_it_saw=parent is None or parent.metadata.knows_what_it_saw,
         labelled_by=corpus.validation.labelled_by,
+        descriptions=dict(described.descriptions) if described else {},
+        general=described.general if described else None,
+        guessed_aspects=_guessed_aspects(corpus),
     )
     model = compile_model(plain_network(model, corpus, settings))
     return Trained(model, corpus.vocabulary.tokenizer, metadata, seen)
+
+
+def _thresholds(corpus: Corpus, chosen: float) -> list[float]:
+    """The threshold that the labels have `chosen` counts for an aspect as much as its labels do."""
+    usual = np.full(len(corpus.train.aspects), THRESHOLD)
+    if corpus.parent:
+        usual[: len(corpus.parent.metadata.aspects)] = corpus.parent.metadata.thresholds
+    weights = np.maximum(corpus.guess_weights, corpus.inherited).astype(float)
+    return list((weights * usual + (1 - weights) * chosen).tolist())
+
+
+def _guessed_aspects(corpus: Corpus) -> tuple[str, ...]:
+    """Name the aspects that no label has taught, to this network or to those that it came from."""
+    aspects, parent = corpus.train.aspects, corpus.parent and corpus.parent.metadata
+    if not corpus.guesses and not parent:
+        return ()
+    taught = {*np.compress((corpus.train.labels != UNKNOWN).any(axis=0), aspects)}
+    taught |= {*parent.aspects} - {*parent.guessed_aspects} if parent else set()
+    return tuple(name for name in aspects if name not in taught)
 
 
 def _complaint_thresholds(

@@ -51,12 +51,15 @@ def split_examples(
     return train, validation
 
 
-def learnable(examples: Examples, known: Sequence[str] = ()) -> Examples:
+def learnable(
+    examples: Examples, known: Sequence[str] = (), described: Sequence[str] = ()
+) -> Examples:
     """Leave out the aspects without a label, on which a network could only guess.
 
-    The `known` aspects are those that the network has learned already.
+    The `known` aspects are those that the network has learned already, and the `described` ones
+    need no label.
     """
-    keys = set(map(match_key, known))
+    keys, guessed = set(map(match_key, [*known, *described])), set(map(match_key, described))
     unknown_shares = (examples.labels == UNKNOWN).sum(axis=0) / max(len(examples), 1)
     shares = dict(zip(examples.aspects, unknown_shares, strict=True))
     never_absent = [
@@ -70,7 +73,7 @@ def learnable(examples: Examples, known: Sequence[str] = ()) -> Examples:
             "would find it everywhere. Label some other texts as nil for it, or drop it with "
             "--rename NAME=."
         )
-    kept = [name for name in shares if shares[name] < 1]
+    kept = [name for name in shares if shares[name] < 1 or match_key(name) in guessed]
     blank = [name for name in shares if name not in kept]
     if not kept or not blank:
         return examples
