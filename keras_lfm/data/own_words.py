@@ -10,7 +10,7 @@ _LONGEST_NON_ANSWER = 60
 _FILLER = " .,!?-–—_*/\\[]()<>#'\"…"
 _NON_ANSWER = re.compile(
     r"""|n[./ ]{0,2}a|nan|null|nil|undefined|x+|yes|no(pe)?|idk
-    |blank|empty|skip(ped)?|deleted|removed
+    |blank|empty|skip(ped)?|deleted|removed|name|ref|div/0
     |(no,?[ ])?(none|nothing)([ ](really|else|more|much|at[ ]all|to[ ](add|say|report)))?
     |no[ ](further[ ]|other[ ]|additional[ ])?
         (comments?|remarks?|feedback|review([ ]text)?|text|opinion|idea|negatives?|positives?)
@@ -74,7 +74,7 @@ def own_words(texts: Sequence[str], *, is_leading: bool = False) -> list[str]:
         _without_others(text) if "\n" in text or ":" in text or "(T" in text else text
         for text in texts
     ]
-    kept = [text.removeprefix(_LOST_MEDIA).strip() for text in kept]
+    kept = [text.replace("\xa0", " ").removeprefix(_LOST_MEDIA).strip() for text in kept]
     for pattern in (_NON_ANSWER, _NOTHING_TO_NAME)[: 1 + is_leading]:
         says_nothing = pattern.fullmatch
         kept = [

@@ -13,7 +13,7 @@ from keras_lfm.messages import logger, quote
 _SPELLED = {"zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "ten": 10}
 _SPELLED_NUMBER = re.compile(rf"\b({'|'.join(_SPELLED)})\b")
 _NUMBER = re.compile(
-    r"[^\d-]*?(?P<value>-?\d{1,3}(?:[.,]\d{1,2}|\.\d+)?)"
+    r"[^\d#/-]*?(?P<value>-?\d{1,3}(?:[.,]\d{1,2}|\.\d+)?(?:e[+-]?0?\d)?)"
     r"(?:(?: ?[^\W\d]+)? ?(?:/|out of|of|von|sur|de|su|van|из) ?(?P<top>\d{1,3})(?:[.,]0+)?)?\D*"
 )
 _STARS = re.compile("([★⭐]+)☆*")

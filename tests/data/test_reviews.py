@@ -105,6 +105,8 @@ def test_the_writers_words_stay(text):
 
 def test_asked_for_faults_a_writer_may_name_none():
     none = [
+        "No\xa0issues",
+        "#NAME?",
         "No complaints",
         "Nothing I can think of at the moment.",
         "Can’t complain",
@@ -329,14 +331,14 @@ def test_ratings_as_they_are_written(name, ratings):
         (["Terrible", "Poor", "Average", "Very good", "Excellent"], [1, 2, 3, 4, 5]),
         (["Strongly agree", "Neither agree nor disagree", "Not at all likely"], [5, 3, 1]),
         (["4/5", "5/5", "6/10", "80%", "4"], [4, 5, 3, 4, nan]),
-        (["-2", "-1", "0", "1", "2"], [-2, -1, 0, 1, 2]),
+        (["-2", "-1", "0", "1", "2.0E+00"], [-2, -1, 0, 1, 2]),
     ],
 )
 def test_ratings(read, cells, ratings):
     assert read({"stars": cells}, rating="stars").ratings == pytest.approx(ratings, nan_ok=True)
 
 
-@pytest.mark.parametrize("cell", ["good", "4-5", "2024", "4/5/2024", "99", "-1", "7/5"])
+@pytest.mark.parametrize("cell", ["good", "4-5", "2024", "4/5/2024", "99", "-1", "7/5", "#DIV/0!"])
 def test_what_is_no_rating_is_named(read, cell):
     reviews = read({"stars": [*"4512", cell]}, rating="stars")
     assert reviews.ratings == pytest.approx([4, 5, 1, 2, nan], nan_ok=True)
