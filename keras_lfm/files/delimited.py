@@ -269,8 +269,9 @@ def _read_table(text: Text, delimiter: str) -> TableStream:
 
     def rows() -> Iterator[NumberedRows]:
         for some, numbers in body():
-            is_too_wide = 0 < width < max(map(len, some), default=0)
-            if not is_proved and (is_too_wide or "\n" in "".join(map("".join, some))):
+            if not is_proved and (
+                0 < width < max(map(len, some), default=0) or "\n" in "".join(map("".join, some))
+            ):
                 some = list(map(judged, some))
             yield some, numbers
 

@@ -67,6 +67,7 @@ def read_head(
     head = Table(source.name, header.names, [], [], "row", facts | {"header_row": header.number})
     if header.number and header.end > header.number:
         head = replace(head, captions=top.get(header.number + 1, ()))
+    # A bad row in the header cannot be skipped.
     above = itertools.takewhile(lambda pair: pair[1] <= header.end, each_row(read()))
     list(checked((([row], [number]) for row, number in above), head, FileOptions()))
 
@@ -91,9 +92,10 @@ def stream_rows(source: Source, head: Table, body: ReadRows, options: FileOption
     named = max((i for i, name in enumerate(head.header, 1) if name.strip()), default=0)
     short = Tally(_BAD_ROWS_NAMED)
     for rows, numbers in checked(body(), head, options):
-        if min(map(len, rows), default=named) < named:
+        widths = set(map(len, rows))
+        if min(widths, default=named) < named:
             short.extend(n for row, n in zip(rows, numbers, strict=True) if len(row) < named)
-        width, length = max(width, *map(len, rows), 0), length + len(rows)
+        width, length = max(width, *widths, 0), length + len(rows)
         source.check_cell_count(length, width)
         only_texts = only_texts and table.holds_only_texts([*itertools.chain.from_iterable(rows)])
     names = [*head.header, *[""] * (width - len(head.header))]

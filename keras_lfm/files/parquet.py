@@ -34,9 +34,9 @@ def read_parquet(source: Source) -> TableStream:
         facts = {"container": "Parquet"}
         head = Table(name, schema.names, columns, [], "record", facts, arrow=schema.empty_table())
 
-    def batches() -> Iterator[Table]:
+    def batches(*, check: bool = False) -> Iterator[Table]:
         first, size = 1, 0
-        for batch in _arrow_tables(source):
+        for batch in _arrow_tables(source, check):
             numbers, size = range(first, first := first + batch.num_rows), size + batch.nbytes
             # Measured, since the size that the file states counts a repeated value once.
             share = 1 if source.is_held else _ROWS_READ / max(first, _ROWS_READ)
@@ -45,7 +45,7 @@ def read_parquet(source: Source) -> TableStream:
             yield replace(head, columns=cells, row_numbers=numbers, arrow=batch)
 
     vetted = {i for i, kind in enumerate(schema.types) if str(kind).endswith("string")}
-    for batch in batches():
+    for batch in batches(check=True):
         vetted = {i for i in vetted if table.holds_only_texts(batch.arrow[i].to_pylist())}
     return TableStream(head, length, batches, vetted)
 
@@ -129,7 +129,7 @@ def _metadata(old: Any, new: Any) -> dict[bytes, bytes]:
     return metadata
 
 
-def _arrow_tables(source: Source) -> Iterator[Any]:
+def _arrow_tables(source: Source, check: bool) -> Iterator[Any]:
     """Arrow tables of about a block's size, however long the rows are."""
     import pyarrow as pa
 
@@ -137,7 +137,7 @@ def _arrow_tables(source: Source) -> Iterator[Any]:
         rows = max(1, min(_ROWS_READ, _BYTES_READ // _largest_dictionary(file.metadata)))
         pieces, size = [], 0
         for piece in file.iter_batches(rows, use_threads=False):
-            piece.validate(full=True)
+            piece.validate(full=check)
             pieces.append(piece)
             if (size := size + piece.nbytes) >= sources.BLOCK_BYTES:
                 yield pa.Table.from_batches(pieces, file.schema_arrow)
