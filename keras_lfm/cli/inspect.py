@@ -1,7 +1,6 @@
 """Show how a file is read, and count its labels or its reviews."""
 
 import argparse
-import contextlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,21 +12,30 @@ from keras_lfm.data.answers import describe_left_out
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import NoLabelsError, read_labelled
 from keras_lfm.data.reviews import read_reviews
+from keras_lfm.errors import DataError
 from keras_lfm.messages import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a file, a dataset's name, or - for stdin")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_switches(parser, no_labels="show the reviews, even if columns look like labels")
     flags.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     options = flags.read_options(args)
-    with contextlib.suppress(NoLabelsError):
-        if not (options.pros or options.cons):
-            return _show_labels(args, *read_labelled(args.data, "train", options))
-    return _show_reviews(args, options)
+    if args.no_labels or options.pros or options.cons:
+        return _show_reviews(args, options)
+    try:
+        return _show_labels(args, *read_labelled(args.data, "train", options))
+    except NoLabelsError:
+        return _show_reviews(args, options)
+    except DataError as error:
+        # A survey's columns of grades look like codes for labels.
+        if "--labels" in str(error) and options.labels is None:
+            raise DataError(f"{error}\nIf the file has no labels, add --no-labels.") from error
+        raise
 
 
 def _show_reviews(args: argparse.Namespace, options: ReadOptions) -> None:

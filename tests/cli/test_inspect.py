@@ -81,6 +81,13 @@ def test_a_file_without_labels_shows_what_would_be_read(tmp_path, capsys):
     assert "1 text would be read" in capsys.readouterr().out
 
 
+def test_columns_of_numbers_may_be_labels_or_grades(comments, capsys):
+    assert main(["inspect", comments[0]]) == 2
+    assert "add --no-labels" in capsys.readouterr().err
+    assert main(["inspect", comments[0], "--no-labels"]) == 0
+    assert "4 texts would be read" in capsys.readouterr().out
+
+
 def test_short_summary():
     examples = examples_from_dicts(["a"] * 21, [{"food": "pos"}] * 20 + [{"price": "neg"}])
     assert short_summary(examples).splitlines() == [
