@@ -132,6 +132,9 @@ def print_answers(summary: Summary, cure: str = "add --labelled") -> None:
     if summary.checked:
         print(f"Corrected with {counted(summary.checked, 'labelled text')}; 95% intervals.\n")
     else:
+        if guessed := summary.guessed_aspects:
+            learned = f"The model learned {counted(len(guessed), 'aspect')} from descriptions"
+            print(f"{learned}, without labels, so its accuracy is unknown.")
         print(f"These count the model's verdicts. To correct for its errors, {cure}.\n")
     for headline in summary.headlines:
         if headline.leads:

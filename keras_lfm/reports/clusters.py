@@ -18,15 +18,18 @@ _MOST_CLUSTERS, _FEWEST_MEMBERS = 10, 5
 _MOST_COMPARED = 2_000
 # Cosines to a cluster's centre: of any member, and of one that has the cluster's main word.
 _NEAR, _NEAR_WITH_WORD = 0.6, 0.3
+# The cosine of two centres that are one.
+_SAME = 0.5
 # The share of the members that must have the main word; and of those, any other word of the name.
 _COMMON, _TYPICAL = 0.3, 0.5
-_LONGEST_NAME = 5
+_LONGEST_NAME, _REACH_OF_A_DENIAL = 5, 3
 
 _MARKUP = re.compile(r"</?[a-z][^<>]{0,80}>|https?://\S+")
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)$")
 _DENIAL = re.compile(r"no|not|never|cannot|\w+n't|(?:ca|did|do|does|is|was|wo)nt")
 _NOT = "not"
+_HELPERS = {"do", "does", "did", "will", "would", "can", "could"}
 _FIRST_WORDS, _LAST_WORDS = {"too", "over", "out"}, {"in", "out", "up", "down", "off"}
 # Words that say nothing of what is wrong: those of grammar, of mere dislike, and the most general.
 _EMPTY_WORDS = """
@@ -44,11 +47,11 @@ _EMPTY_WORDS = """
     issue issues like liked love mediocre negative nice nothing ok okay poor problem problems
     recommend ridiculous sad sadly special suck sucked sucks terrible unfortunately well worse worst
 
-    absolutely actually bit came come definitely end ended experience extremely feel felt find
-    first found gave get gets getting give go goes going got kind know little look looked looks
-    lot made make many maybe need needed needs overall people place pretty put said say see seem
-    seemed seems sure take thing things think thought time times told took tried try use used
-    want wanted way went wish
+    absolutely actually bit came come definitely end ended experience extremely feel felt find first
+    found gave get gets getting give go goes going got kind know little look looked looks lot made
+    make many maybe need needed needs overall people place pretty probably product put said say see
+    seem seemed seems sure take takes thing things think thought time times told took tried try use
+    used want wanted way went wish
 """
 _EMPTY = frozenset(_EMPTY_WORDS.split())
 
@@ -89,12 +92,12 @@ def find_clusters(phrases: Sequence[str], aspects: Sequence[str]) -> list[Cluste
     clusters = []
     for main, members, closeness in _gather(vectors, stems):
         name = _name([words[row] for row in rows[members]], main)
-        named = set(map(_stem, name)) - known
-        has_name = np.array([len(named & stems[i]) / len(named) for i in members], np.float32)
+        named = set(map(_stem, name)) - (known - {_NOT})
+        shown = [named.issubset(map(_stem, words[row])) for row in rows[members]]
         others = Counter(w for row in rows[members] for w in telling[row] if _stem(w) not in named)
         spellings = {_stem(word): word for word, n in reversed(others.most_common(5)) if n > 2}
         common = sorted(spellings.values(), key=lambda word: (-others[word], word))[:4]
-        clusters.append(Cluster(" ".join(name), common, rows[members], closeness * has_name))
+        clusters.append(Cluster(" ".join(name), common, rows[members], closeness * shown))
     return sorted(clusters, key=lambda each: -len(each.members))[:_MOST_CLUSTERS]
 
 
@@ -129,49 +132,62 @@ def _gather(
     seeds = np.random.default_rng(0).permutation(len(vectors))[:_MOST_COMPARED]
     are_near = (vectors[seeds] @ vectors[seeds].T >= _NEAR).astype(np.float32)
     is_free, is_untried = np.ones(len(vectors), bool), np.ones(len(seeds), bool)
-    taken: set[str | None] = set()
+    found: dict[str | None, tuple[Vectors, NDArray[np.bool_]]] = {}
     for _ in range(3 * _MOST_CLUSTERS):
         crowds = (are_near @ is_free[seeds]) * (is_free[seeds] & is_untried)
         if crowds.max() < 3:
-            return
+            break
         crowd = are_near[crowds.argmax()] > 0
         is_untried &= ~crowd
-        closeness = vectors @ _unit(vectors[seeds[crowd & is_free[seeds]]].mean(0))
+        centre = _unit(vectors[seeds[crowd & is_free[seeds]]].mean(0))
+        closeness = vectors @ centre
         is_member = is_free & (closeness >= _NEAR)
         counts = Counter(stem for own in compress(stems, is_member) for stem in own)
         main = max(counts, key=lambda stem: (counts[stem], stem), default=None)
-        if main in taken or counts[main] < max(2, _COMMON * is_member.sum()):
+        if counts[main] < max(2, _COMMON * is_member.sum()):
             continue
         with_word = holders[main]
         is_member[with_word] |= is_free[with_word] & (closeness[with_word] >= _NEAR_WITH_WORD)
-        if is_member.sum() >= _FEWEST_MEMBERS:
-            taken.add(main)
+        # "Pricey" joins "expensive".
+        main = next((word for word in found if found[word][0] @ centre >= _SAME), main)
+        if main in found or is_member.sum() >= _FEWEST_MEMBERS:
+            found.setdefault(main, (centre, is_member))[1][is_member] = True
             is_free &= ~is_member
-            yield main, np.flatnonzero(is_member), closeness[is_member]
+    for main, (centre, is_member) in found.items():
+        yield main, np.flatnonzero(is_member), vectors[is_member] @ centre
 
 
 def _name(phrases: Sequence[Sequence[str]], main: str | None) -> tuple[str, ...]:
     """Choose the run of words around `main` that has the most of what is typical of `phrases`."""
     phrases = [own for own in phrases if main in map(_stem, own)][:_MOST_COMPARED]
-    counts = Counter(stem for own in phrases for stem in set(map(_stem, own)))
-    # Without its denial, "not clean" would read as praise.
-    counts[_NOT] = round(counts[_NOT] * _TYPICAL / _COMMON)
+    stems = [list(map(_stem, own)) for own in phrases]
+    counts = Counter(stem for own in stems for stem in set(own))
+    # A denial counts where it is of the main word: "not clean", but not "the pool was not warm".
+    denied = sum(_NOT in own[: own.index(main)][-_REACH_OF_A_DENIAL:] for own in stems)
+    # "No pool" must be true of most of them, but "clean" without its "not" would read as praise.
+    lacking = sum("no" in own for own in phrases)
+    counts[_NOT] = denied if 2 * lacking > denied else round(denied * _TYPICAL / _COMMON)
     runs = Counter(
         tuple(own[start:stop])
-        for own in phrases
+        for own, stemmed in zip(phrases, stems, strict=True)
         for start in range(len(own))
         for stop in range(start + 1, min(start + _LONGEST_NAME, len(own)) + 1)
-        if (_stem(own[start]) or own[start] in _FIRST_WORDS)
-        and (_stem(own[stop - 1]) not in (None, _NOT) or own[stop - 1] in _LAST_WORDS)
-        and main in map(_stem, own[start:stop])
+        if main in stemmed[start:stop] and _is_whole(own[start:stop])
     )
 
     def merit(run: tuple[str, ...]) -> tuple[float, float]:
         typical = sum(counts[s] / len(phrases) - _TYPICAL for s in set(map(_stem, run)) - {None})
         # Of equals, the commonest; but "log in" before "log", if that is how it mostly goes on.
-        return round(typical, 6), runs[run] * 1.6 ** len(run)
+        return round(typical, 6), runs[run] * 1.25 ** len(run) * (3 if run[0] in _HELPERS else 1)
 
     return max((run for run in runs if runs[run] > 1 or len(run) == 1), key=merit)
+
+
+def _is_whole(run: Sequence[str]) -> bool:
+    """Whether a run of words can stand alone, as "did not work" can and "was not" cannot."""
+    first, last = run[0], run[-1]
+    starts = _stem(first) or first in _FIRST_WORDS or (first in _HELPERS and _NOT in run[1:2])
+    return bool(starts) and (_stem(last) not in (None, _NOT) or last in _LAST_WORDS)
 
 
 def _unit(vectors: Vectors) -> Vectors:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -42,7 +43,7 @@ class Mentions:
         probabilities: The verdict's probability for the whole review.
         starts: Where the deciding clause starts in the review's text.
         ends: Where it ends.
-        clarity: From 0 to 1, how well that clause alone shows the verdict to a reader.
+        sureness: The verdict's probability for that clause alone, if that is lower.
     """
 
     rows: Counts
@@ -51,7 +52,14 @@ class Mentions:
     probabilities: Floats
     starts: Counts
     ends: Counts
-    clarity: Floats
+    sureness: Floats
+
+    @cached_property
+    def clarity(self) -> Floats:
+        """From 0 to 1, how well each clause shows its verdict to a reader."""
+        (shortest, longest), lengths = _READABLE_LENGTHS, (self.ends - self.starts).clip(1)
+        readability = np.minimum(lengths / shortest, longest / lengths).clip(0, 1)
+        return (self.sureness * readability).astype(np.float32)
 
     def of(self, aspect: int, polarity: int) -> Counts:
         """Give the indices of the mentions of one kind."""
@@ -80,7 +88,8 @@ def find_mentions(classifier: AspectClassifier, verdicts: Verdicts) -> Mentions:
     reviews = verdicts.reviews
     rows, aspects = np.nonzero(verdicts.labels != NIL)
     polarities = verdicts.labels[rows, aspects].astype(int)
-    starts, lengths, sureness = np.zeros_like(rows), np.zeros_like(rows), np.zeros(len(rows))
+    starts, lengths = np.zeros_like(rows), np.zeros_like(rows)
+    sureness = np.zeros(len(rows), np.float32)
     with Meter("Finding evidence", len(rows)) as meter:
         for first in range(0, len(reviews.texts), _REVIEWS_AT_ONCE):
             own = slice(*np.searchsorted(rows, [first, first + _REVIEWS_AT_ONCE]))
@@ -93,11 +102,9 @@ def find_mentions(classifier: AspectClassifier, verdicts: Verdicts) -> Mentions:
             chosen, sureness[own] = _choose(classifier, clauses, *kinds, _WORTH_OF_BREVITY)
             starts[own], lengths[own] = np.transpose([(at, len(text)) for at, text, _ in chosen])
             meter.advance(len(chunk))
-    shortest, longest = _READABLE_LENGTHS
-    readability = np.minimum(lengths / shortest, longest / lengths.clip(1)).clip(0, 1)
     probabilities = verdicts.probabilities[rows, aspects, polarities]
-    clarity = (np.minimum(sureness, probabilities) * readability).astype(np.float32)
-    return Mentions(rows, aspects, polarities, probabilities, starts, starts + lengths, clarity)
+    sureness = np.minimum(sureness, probabilities)
+    return Mentions(rows, aspects, polarities, probabilities, starts, starts + lengths, sureness)
 
 
 def choose_quotes(

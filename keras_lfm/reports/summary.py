@@ -71,6 +71,7 @@ class Summary:
         left_out: How many more rows had "no answer", an "other language", or were a "copy".
         checked: How many labelled texts correct the rates, or None.
         labelled_by: The language models that wrote labels of that sample.
+        guessed_aspects: Those that the classifier learned from descriptions, without labels.
         by: The column of groups, or None.
         every: "week", "month", "quarter", "year" or None.
         rating: The column of ratings, or None.
@@ -91,6 +92,7 @@ class Summary:
     left_out: dict[str, int]
     checked: int | None
     labelled_by: tuple[str, ...]
+    guessed_aspects: tuple[str, ...]
     by: str | None
     every: str | None
     rating: str | None
@@ -292,6 +294,7 @@ def summarize(model: ModelLike, reviews: Any, labelled: Any = None, **reading: A
         left_out=dict(reviews.left_out),
         checked=len(sample.examples) if sample and tally.is_corrected.any() else None,
         labelled_by=() if examples is None else examples.labelled_by,
+        guessed_aspects=classifier.guessed_aspects,
         by=reviews.by,
         every=slicing.every,
         rating=reviews.rating,

@@ -18,6 +18,9 @@ from keras_lfm.text.sources import is_english
 OTHER = "other"
 NO_THEME = -1
 _QUOTES = 3
+_SURE = 0.5
+# That a quote is a complaint at all matters more than how typical it is.
+_WEIGHT_OF_CLARITY = 4
 _TEXTS_TO_TELL_THE_LANGUAGE = 2_000
 
 
@@ -76,7 +79,7 @@ def find_themes(
         rows = [reviews.row_numbers[row] for row in mentions.rows[members].tolist()]
         pairs = zip(counts[:, i].tolist(), everyone.tolist(), strict=True)
         shares = [own / size if size >= FEW_REVIEWS else None for own, size in pairs]
-        merit = fit * mentions.clarity[members]
+        merit = fit * mentions.clarity[members] ** _WEIGHT_OF_CLARITY
         quotes = choose_quotes(reviews, aspect, mentions, members, merit, _QUOTES)
         themes.append(Theme(aspect, name, words, len(rows), rows, shares, trend, quotes))
     return themes, theme_of
@@ -86,9 +89,13 @@ def _clusters(
     reviews: Reviews, aspects: Sequence[str], mentions: Mentions, which: Counts
 ) -> Iterator[Cluster]:
     """Cluster the mentions at `which`, and end with the rest. Members are indices of mentions."""
-    is_left = np.ones(len(which), bool)
-    for cluster in find_clusters(mentions.clauses(reviews.texts, which), aspects):
-        is_left[cluster.members] = False
-        yield cluster._replace(members=which[cluster.members])
-    if is_left.any():
-        yield Cluster(OTHER, [], which[is_left], np.ones(is_left.sum(), np.float32))
+    if not which.size:
+        return
+    # The classifier's mistakes are mostly among the doubtful, and would make themes of their own.
+    sureness = mentions.sureness[which]
+    sure = which[sureness >= min(_SURE, np.median(sureness))]
+    for cluster in find_clusters(mentions.clauses(reviews.texts, sure), aspects):
+        which = np.setdiff1d(which, sure[cluster.members], assume_unique=True)
+        yield cluster._replace(members=sure[cluster.members])
+    if which.size:
+        yield Cluster(OTHER, [], which, np.ones(len(which), np.float32))

@@ -17,6 +17,7 @@ class KeywordClassifier:
     complaint_thresholds = None
     decide = AspectClassifier.decide
     knows_what_it_saw = True
+    guessed_aspects = ()
 
     def __init__(self, aspects=("food", "service"), keywords=KEYWORDS, seen="seen"):
         self._keywords, self._seen = keywords, seen

@@ -89,12 +89,14 @@ def test_rates_by_group_and_period(keywords, answer):
 
 
 def test_unchecked_verdicts_get_no_interval(keywords, answer, capsys):
+    keywords.guessed_aspects = ("food",)
     summary = answer(*GROUPED, "--out=rates.csv", "--out=summary.html")
     rates = [row["complaints"] for row in summary["figures"] + summary["overall"]]
     assert {(each["low"], each["high"]) for each in rates} == {(None, None)}
     assert {row["complaints_low"] for row in read_csv("rates.csv")} == {""}
     page = Path("summary.html").read_text("utf-8")
     assert "verdicts, which nobody has checked" in page
+    assert "1 aspect from descriptions, without labels, so its accuracy is unknown" in page
     assert "95%" not in page
     assert main(GROUPED) == 0
     assert "service 21.9 21.7 1.0 99.0 0.0" in " ".join(capsys.readouterr().out.split())
