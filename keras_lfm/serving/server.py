@@ -187,7 +187,8 @@ class _Connection(H11Protocol):
                 is_idle = other.timeout_keep_alive_task is not None
                 is_uploading = other.conn.our_state is h11.SEND_RESPONSE  # and not refused
                 kinds[is_idle, is_uploading].append(other)
-        quietest = min(max(kinds.values(), key=len), key=lambda other: other._last_heard)
+        commonest = max(kinds.values(), key=len)
+        quietest = min(commonest, key=lambda other: other._last_heard)
         quietest._drop("capacity", 503, "The server has too many connections. Try again shortly.")
 
     def _drop(self, reason: str, status: int, message: str) -> None:
