@@ -10,7 +10,6 @@ from typing import Any
 
 from keras_lfm.classes import UNKNOWN
 from keras_lfm.data import layouts
-from keras_lfm.data.answers import stream_texts as stream_texts
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.in_memory import table_from_frame
 from keras_lfm.data.label_sheet import CHECKED_COLUMN, is_sheet

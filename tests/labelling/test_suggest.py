@@ -1,5 +1,4 @@
 import csv
-import json
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +8,12 @@ import pandas as pd
 import pytest
 
 import keras_lfm
-from keras_lfm.cli.main import main
+from keras_lfm.cli.main import build_parser, main
+from keras_lfm.cli.train import prepare_training
 from keras_lfm.data import examples_from_dicts
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_data
-from tests.tiny import TINY, tiny_texts_and_labels
+from tests.tiny import tiny_texts_and_labels
 
 TEXTS = ["=1+1, Good", "Good\nsoup 😀", *(f"We came on day {day}" for day in range(30))]
 
@@ -194,7 +194,6 @@ def test_a_round_of_labelling(saved_classifier, tmp_path, monkeypatch):
         csv.writer(file).writerows([["text", *InOrder.aspects], *rows])
     new = ["the stew was tasty", "a rude chef", "we left at nine"]
     Path("new.txt").write_text("\n".join([*texts[:5], *new, *new]), encoding="utf-8")
-    Path("tiny.json").write_text(json.dumps(TINY))
 
     assert main(["suggest", str(saved_classifier), "new.txt"]) == 0
     workbook = openpyxl.load_workbook("to-label.xlsx")
@@ -205,6 +204,8 @@ def test_a_round_of_labelling(saved_classifier, tmp_path, monkeypatch):
     assert sorted(corrected.texts) == sorted(new)
     assert corrected.labels[0].tolist() == [3, 0]
 
-    assert main(["train", "earlier.csv", "to-label.xlsx", "--settings", "tiny.json"]) == 0
-    seen = keras_lfm.load("model").has_seen([*texts, *corrected.texts])
-    assert seen.tolist() == [True] * (len(texts) + 2) + [False]
+    args = build_parser().parse_args(["train", "earlier.csv", "to-label.xlsx"])
+    training = prepare_training(args)[0]
+    assert training.texts == [*texts, *corrected.texts]
+    assert (training.labels[:-1] != -1).all()
+    assert training.labels[[-3, -1]].tolist() == [[3, 0], [-1, -1]]
