@@ -6,6 +6,7 @@ A batch is one flat run of code points, so nothing is padded to the longest text
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,8 +130,7 @@ class GraphSplitter(tf.Module):
     def __init__(self, splitter: WordSplitter) -> None:
         super().__init__()
         self._spelling = splitter.spelling
-        replacements = unicode_tables.replacements(replace(splitter, spelling=False))
-        self._first, self._last = map(_replacement_table, replacements)
+        self._first, self._last = _replacement_tables(replace(splitter, spelling=False))
         ranks = unicode_tables.combining_ranks()
         self._ranks = _RangeTable({ord(mark): [rank] for mark, rank in ranks.items()}, default=0)
         self._composites = None if splitter.strip_accents else _composition_table()
@@ -216,6 +216,11 @@ class _RangeTable:
 
     def __getitem__(self, points: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._entries, tf.searchsorted(self._starts, points, side="right") - 1)
+
+
+@cache
+def _replacement_tables(splitter: WordSplitter) -> list[_RangeTable]:
+    return [_replacement_table(each) for each in unicode_tables.replacements(splitter)]
 
 
 def _replacement_table(replacements: unicode_tables.Replacements) -> _RangeTable:

@@ -108,7 +108,10 @@ def _other_language(
     layer = next((layer for layer in model.layers if isinstance(layer, Segments)), None)
     if layer is None or layer.foreignness is None:
         return {}
-    roles, scores = (tf.gather(table.astype(np.int32), ids) for table in layer.get_weights())
+    roles, scores = (
+        ids.with_flat_values(tf.gather(table.value, ids.flat_values))
+        for table in (layer.roles, layer.foreignness)
+    )
     is_foreign = tf.reduce_sum(scores, axis=1) > MOST_FOREIGNNESS
     if text is not None:
         is_blank = tf.reduce_max(roles, axis=1) < int(Role.PIECE)
