@@ -78,7 +78,9 @@ def test_a_model_of_ones_own_learns(monkeypatch, capsys):
 
 
 @pytest.mark.usefixtures("one_real_training")
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/evidence.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/training.md", "docs/evidence.md", "docs/reading.md"]
+)
 def test_the_manual_shows_what_the_default_model_says(page):
     assert check_examples((ROOT / page).read_text("utf-8"))
 
