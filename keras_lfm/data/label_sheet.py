@@ -129,7 +129,9 @@ def own_options(table: Table, options: ReadOptions) -> ReadOptions:
     own, usual = LabelMap(options.labels).own, LabelMap()
     if kept := [word for word in ("", *_MENU) if own.get(word) not in (None, usual.get(word))]:
         logger.info(
-            "%s is a label sheet, where --labels leaves %s alone.", table.name, listing(kept)
+            "%s is a label sheet, so --labels leaves its %s alone. Edit the cells to change them.",
+            table.name,
+            listing(kept),
         )
     labels = {word: LABEL_NAMES[label] for word, label in own.items() if word not in kept}
     options = replace(options, text_column=table.header[1], pros=None, cons=None, labels=labels)

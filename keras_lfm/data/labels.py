@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from keras_lfm.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
 from keras_lfm.data.examples import MAX_ASPECTS, Labels, Opinion
 from keras_lfm.data.names import tidy_name
@@ -171,7 +173,9 @@ class LabelMap:
 
 def _prevailing_word(keys: Counter[str], found: Labels) -> str | None:
     """The word that fills a table in which most texts seem to mention everything, as none do."""
-    found = found[:, (found != NIL).any(axis=0)]
+    rows, columns = np.nonzero(found != NIL)
+    # The columns and the last rows that are empty may just not be labelled yet.
+    found = found[: rows.max(initial=0) + 1, np.unique(columns)]
     count, key = max(((n, key) for key, n in keys.items() if key), default=(0, ""))
     is_large = count >= 20 or (len(found) >= 3 and found.shape[1] >= 2)
     return key if is_large and count >= max(0.4 * found.size, 2 * (found == NIL).sum()) else None

@@ -40,6 +40,14 @@ class TestWordsForNotMentioned:
         assert read(content, labels=f"{word}=nil")["Text number 1"] == {}
         assert read(content, labels=f"{word}={usual}")["Text number 1"]["food"] == usual
 
+    def test_above_unfinished_rows(self, read):
+        with pytest.raises(DataError, match="--labels=neu=nil"):
+            read(wide(*["pos,neu", "neu,neg"] * 5, *[","] * 40))
+
+    def test_a_model_s_sheet_means_what_it_says(self, read):
+        content = wide(*["neutral,neutral,m"] * 3, header="text,food,service,labelled_by_model")
+        assert read(content)["Text number 0"] == {"food": "neutral", "service": "neutral"}
+
     def test_in_a_single_column(self, read):
         with pytest.raises(DataError, match="--labels=neutral=nil"):
             read(wide(*["neutral", "neutral", "negative"] * 10, header="text,price"))

@@ -61,6 +61,8 @@ def read_table(table: Table, options: ReadOptions) -> tuple[Examples, dict[str, 
         found, blank = merge_labels(found, group_of, NIL), merge_labels(blank, group_of, True) == 1
         texts, places = [texts[g[0]] for g in groups], [table.place(*g) for g in groups]
         table = table.select([rows[0] for rows in groups])
+    if marks:  # A model that we asked says neutral only if it means it.
+        del words["neutral"]
     labels.check_meanings(words, found, table.name)
     examples = Examples(texts, aspects, found, UNKNOWN if layout.aspects else NIL, places)
 
