@@ -17,7 +17,7 @@ def check_examples(page, **names):
     """Run the blocks of Python in `page`, a text, and count the results that were checked.
 
     A block of text right after a block of Python is all that it prints. A comment after an
-    expression is its value, if it is a literal such as `(1, 4, 4)`, or a number like `about 0.8`.
+    expression, or after a `print` of one, is its value if it is a literal or like `about 0.8`.
     """
     examples, checked = list(_EXAMPLE.finditer(page)), 0
     assert examples
@@ -36,7 +36,10 @@ def _run(statement, code, names):
     if claim is _NO_CLAIM:
         exec(compile(ast.Module([statement], []), "<manual>", "exec"), names)
         return False
-    value = eval(compile(ast.Expression(statement.value), "<manual>", "eval"), names)
+    expression = statement.value
+    if isinstance(expression, ast.Call) and ast.unparse(expression.func) == "print":
+        (expression,) = expression.args
+    value = eval(compile(ast.Expression(expression), "<manual>", "eval"), names)
     assert value == claim, f"{ast.unparse(statement)} is {value!r}, not {claim!r}"
     return True
 

@@ -85,7 +85,9 @@ def test_the_manual_shows_what_the_default_model_says(page):
     assert check_examples((ROOT / page).read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", ["docs/method.md", "docs/tuning.md", "docs/pandas.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/method.md", "docs/tuning.md", "docs/pandas.md", "docs/exports.md"]
+)
 def test_the_manual_shows_what_its_other_examples_give(page):
     check_examples((ROOT / page).read_text("utf-8"))
 
@@ -94,6 +96,7 @@ def test_the_manual_shows_what_its_other_examples_give(page):
     "page",
     [
         '```python\n{}  # {"food": "positive"}\n```\n',
+        "```python\nprint([])  # [1]\n```\n",
         "```python\n0.6  # about 0.8\n```\n",
         "```python\nprint('nil')\n```\n\n```text\npositive\n```\n",
     ],
