@@ -37,6 +37,8 @@ def open_rows(
             return
         sheets = read_sheets(opened, options, lambda s: names_texts(s.head, options), whole=whole)
         for head in (sheet.head for sheet in sheets):
+            for notice in head.notices:
+                logger.info("%s", notice)
             if head.doubt and not _has_known_name(head, options):
                 raise DataError(head.doubt)
         yield sheets[0] if len(sheets) == 1 else _stacked(sheets, opened.name)
@@ -77,8 +79,6 @@ def read_sheets(
                 )
             tables = suitable
             logger.info("Reading %s.", tables[0].head.name)
-        for notice in tables[0].head.notices:
-            logger.info("%s", notice)
         chosen += tables
     return chosen
 

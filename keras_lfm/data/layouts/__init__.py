@@ -87,7 +87,11 @@ def _records(table: Table, options: ReadOptions) -> Table:
         columns = [[top, *cells] for top, cells in zip(table.header, table.columns, strict=True)]
         numbers = [table.detected.get("header_row") or 1, *table.row_numbers]
         facts = table.detected | {"header_row": None}
-        table = Table(table.name, [""] * len(columns), columns, numbers, detected=facts)
+        notices = table.notices if numbers[0] > 1 else []  # Only skipped titles are still news.
+        header = [""] * len(columns)
+        table = Table(table.name, header, columns, numbers, detected=facts, notices=notices)
+    for notice in table.notices:
+        logger.info("%s", notice)
     if not (rows := record_rows(table)):
         raise DataError(f"{table.name} has no rows of data. Add texts and labels below its header.")
     return table.select(rows) if len(rows) < len(table) else table
