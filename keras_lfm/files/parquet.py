@@ -34,19 +34,22 @@ def read_parquet(source: Source) -> TableStream:
         facts = {"container": "Parquet"}
         head = Table(name, schema.names, columns, [], "record", facts, arrow=schema.empty_table())
 
-    def batches(*, check: bool = False) -> Iterator[Table]:
-        first, size = 1, 0
-        for batch in _arrow_tables(source, check):
-            numbers, size = range(first, first := first + batch.num_rows), size + batch.nbytes
-            # Measured, since the size that the file states counts a repeated value once.
-            share = 1 if source.is_held else _ROWS_READ / max(first, _ROWS_READ)
-            check_unpacked_size(int(size * share), name)
+    vetted = {i for i, kind in enumerate(schema.types) if str(kind).endswith("string")}
+    rows = size = 0
+    for batch, batch_size in _arrow_tables(source, check=True):
+        rows, size = rows + batch.num_rows, size + batch_size
+        # Measured, since the size that the file states counts a repeated value once.
+        held = size if source.is_held else size * _ROWS_READ // max(rows, _ROWS_READ)
+        check_unpacked_size(held, name)
+        vetted = {i for i in vetted if table.holds_only_texts(batch[i].to_pylist())}
+
+    def batches() -> Iterator[Table]:
+        first = 1
+        for batch, _ in _arrow_tables(source, check=False):
             cells = list(map(_Cells, batch.columns))
+            numbers = range(first, first := first + batch.num_rows)
             yield replace(head, columns=cells, row_numbers=numbers, arrow=batch)
 
-    vetted = {i for i, kind in enumerate(schema.types) if str(kind).endswith("string")}
-    for batch in batches(check=True):
-        vetted = {i for i in vetted if table.holds_only_texts(batch.arrow[i].to_pylist())}
     return TableStream(head, length, batches, vetted)
 
 
@@ -129,8 +132,8 @@ def _metadata(old: Any, new: Any) -> dict[bytes, bytes]:
     return metadata
 
 
-def _arrow_tables(source: Source, check: bool) -> Iterator[Any]:
-    """Arrow tables of about a block's size, however long the rows are."""
+def _arrow_tables(source: Source, *, check: bool) -> Iterator[tuple[Any, int]]:
+    """Arrow tables of about a block's size, however long the rows are, with their sizes."""
     import pyarrow as pa
 
     with _opened(source) as file:
@@ -140,9 +143,9 @@ def _arrow_tables(source: Source, check: bool) -> Iterator[Any]:
             piece.validate(full=check)
             pieces.append(piece)
             if (size := size + piece.nbytes) >= sources.BLOCK_BYTES:
-                yield pa.Table.from_batches(pieces, file.schema_arrow)
+                yield pa.Table.from_batches(pieces, file.schema_arrow), size
                 pieces, size = [], 0
-        yield pa.Table.from_batches(pieces, file.schema_arrow)
+        yield pa.Table.from_batches(pieces, file.schema_arrow), size
 
 
 def _largest_dictionary(metadata: Any) -> int:
