@@ -47,7 +47,7 @@ class Answers:
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
         """Take bare texts, and apply the rules that need no file."""
-        return cls(own_words(texts))
+        return cls(own_words([text.strip() for text in texts]))
 
     @property
     def parts(self) -> dict[Leaning, Sequence[str]]:

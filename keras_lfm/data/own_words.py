@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-_LONGEST_NON_ANSWER = 60
 _FILLER = " .,!?-–—_*/\\[]()<>#'\"…"
 _NON_ANSWER = re.compile(
     r"""|n[./ ]{0,2}a|nan|null|nil|undefined|x+|yes|no(pe)?|idk
@@ -22,8 +21,9 @@ _NON_ANSWER = re.compile(
     re.VERBOSE,
 )
 # Alone, "No complaints" is mild praise. Asked for faults, it only declines to name one.
-_NOTHING_TO_NAME = re.compile(
-    r"""(?=.*(\bno|n['’]?t\b|cannot))((no|not|none|nothing|any(thing)?|can(not|['’]?t)?|could
+_NON_ANSWER_TO_LEADING = re.compile(
+    _NON_ANSWER.pattern
+    + r"""|(?=.*(\bno|n['’]?t\b|cannot))((no|not|none|nothing|any(thing)?|can(not|['’]?t)?|could
     |do(n['’]?t|[ ]not)|i|me|my|we|a|the|this|that|there|is|was|are|were|have|had|of|to|at
     |in|for|as|about|all|really|absolutely|honestly|real|major|specific|particular|so|far|yet
     |right|now|present|moment|think|comes?|mind|say|add|else|thing|thanks?|you|complain(ts?)?
@@ -65,28 +65,29 @@ _MOST_STUDIED, _MOST_MAIL_LINES = 4_000, 200
 
 
 def own_words(texts: Sequence[str], *, is_leading: bool = False) -> list[str]:
-    """Reduce each text to its writer's words, or to "", by the rules that need no other text.
+    """Reduce stripped texts to their writers' words, or to "", by the rules that need no file.
 
     `is_leading` says that the question asks only for praise, or only for faults.
     """
     # Most texts have none of these marks, and a pattern would cost as much as scoring them.
     kept = [
-        _without_others(text) if "\n" in text or ":" in text or "(T" in text else text
+        _without_others(text)
+        if "\n" in text or ":" in text or "(T" in text or _LOST_MEDIA in text
+        else text
         for text in texts
     ]
-    kept = [text.replace("\xa0", " ").removeprefix(_LOST_MEDIA).strip() for text in kept]
-    for pattern in (_NON_ANSWER, _NOTHING_TO_NAME)[: 1 + is_leading]:
-        says_nothing = pattern.fullmatch
-        kept = [
-            ""
-            if len(text) <= _LONGEST_NON_ANSWER and says_nothing(text.strip(_FILLER).lower())
-            else text
-            for text in kept
-        ]
-    return kept
+    pattern, longest = (_NON_ANSWER_TO_LEADING, 60) if is_leading else (_NON_ANSWER, 30)
+    says_nothing = pattern.fullmatch
+    return [
+        ""
+        if len(text) <= longest and says_nothing(text.replace("\xa0", " ").strip(_FILLER).lower())
+        else text
+        for text in kept
+    ]
 
 
 def _without_others(text: str) -> str:
+    text = text.removeprefix(_LOST_MEDIA).strip()
     if translation := _TRANSLATION.search(text):
         text = translation[1].strip() or text
     if "\n" in text:
