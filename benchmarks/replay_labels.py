@@ -40,7 +40,9 @@ def replay(recorded: keras_lfm.Examples, model: str, sheet: Path) -> None:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         llm = keras_lfm.LLM(model, base_url=f"http://127.0.0.1:{server.server_port}/v1")
         aspects = dict.fromkeys(recorded.aspects, "")
-        keras_lfm.label(aspects, recorded.texts, llm=llm, out=sheet, n=len(recorded))
+        keras_lfm.label(
+            aspects, recorded.texts, llm=llm, out=sheet, n=len(recorded), overwrite=True
+        )
         server.shutdown()
 
 

@@ -73,6 +73,11 @@ def written_opinions(path: Path) -> Iterator[tuple[str, Verdicts]]:
         yield text, {each[:-1]: _SIGNS[each[-1]] for each in labels.split() if each != "none"}
 
 
+def topic_name(rng: random.Random, topic: str) -> str:
+    """Pick a name that somebody might give the topic."""
+    return str(rng.choice(_PHRASES["topics"][topic]["names"]))
+
+
 def word_in_context(rng: random.Random, word: str) -> str:
     """A short text around any word, so that a teacher can say what rare words mean."""
     topic = _PHRASES["topics"][rng.choice(TOPICS)]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from corpus import ANYTHING, Corpus
-from generate import OVERALL
+from generate import OVERALL, TOPICS, topic_name
 from numpy.typing import NDArray
 from teachers import Outputs
 
@@ -28,6 +28,7 @@ _MADE_UP_AN_EPOCH, _BY_ASPECT_AN_EPOCH = 18_000, 4000
 _JOINED_SHARE, _OPPOSED_SHARE, _THREE_PARTS_SHARE = 0.55, 0.6, 0.15
 _LONGEST_PART, _LONGEST_LESSON = 18, 64
 _SURE = 0.8
+_TOPICS_BY_NAME_SHARE, _FEWEST_NAMES = 0.35, 4
 # What stands before the first part and between the two, and how often.
 _JOINTS = {
     ("", ","): 12,
@@ -110,15 +111,25 @@ class Lessons:
         for parts in (made_up + written, fragments, fragments):
             lessons += self._joined(parts, rng)
 
-        plan: list[tuple[list[Lesson], Batch]] = [(own, {}) for own in _batches(lessons, rng)]
+        plan: list[tuple[list[Lesson], Examples | None]]
+        plan = [(own, None) for own in _batches(lessons, rng)]
         for domain in self._corpus.domains:
-            names = self._encode([name.replace("_", " ") for name in domain.aspects])
-            about = {"names": _padded(names), "is_general": np.equal(domain.aspects, OVERALL)}
             own = self._labelled(domain, rng, has_anything=False)
-            plan += [(each, about) for each in _batches(own + self._joined(own, rng), rng)]
+            plan += [(each, domain) for each in _batches(own + self._joined(own, rng), rng)]
         rng.shuffle(plan)
-        for step, (own, about) in enumerate(plan):
-            yield (step + 0.5) / len(plan), self._stacked(own) | about
+        for step, (own, of_domain) in enumerate(plan):
+            batch = self._stacked(own)
+            if of_domain is not None:
+                batch |= self._by_name(of_domain.aspects, batch.pop("aspects"))
+            elif rng.random() < _TOPICS_BY_NAME_SHARE:
+                topics = rng.sample(TOPICS, rng.randint(_FEWEST_NAMES, len(TOPICS)))
+                labels = batch["aspects"][:, [*map(self._corpus.aspects.index, topics)]]
+                batch |= self._by_name([topic_name(rng, topic) for topic in topics], labels)
+            yield (step + 0.5) / len(plan), batch
+
+    def _by_name(self, names: Sequence[str], labels: NDArray[Any]) -> Batch:
+        ids = _padded(self._encode([name.replace("_", " ") for name in names]))
+        return {"names": ids, "is_general": np.equal(names, OVERALL), "named": labels}
 
     def _labelled(
         self, examples: Examples, rng: random.Random, *, has_anything: bool = True

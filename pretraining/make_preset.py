@@ -45,7 +45,7 @@ def main() -> None:
     add("--labelled", metavar="DATA", help="texts with labels for aspects")
     add("--held-out", type=Path, metavar="FILE", help="one text a line; teach nothing like them")
     add("--words", type=int, default=900_000, help="the most that teachers read of the folder")
-    add("--epochs", type=int, default=8)
+    add("--epochs", type=int, default=9)
     add("--work", type=Path, help="the folder for finished stages (default: OUT.work)")
     args = parser.parse_args()
 

@@ -100,8 +100,8 @@ class Student(nn.Module):
         by_token = (polarities + self.polarity_bias).log_softmax(dim=-1) * batch["polarities"]
         loss -= 0.4 * by_token.sum() / mask.sum()
         if "names" in batch:
-            said = self._by_name(features, polarities, mask, batch)
-        else:
+            loss += _surprise(self._by_name(features, polarities, mask, batch), batch["named"])
+        if "aspects" in batch:
             blocked = self.block(pooled)
             said = self.head([nn.functional.dropout(blocked, 0.1), features], mask=[None, mask])
             mean = features.sum(dim=1) / mask.sum(dim=1, keepdim=True)
@@ -110,9 +110,8 @@ class Student(nn.Module):
             loss += _error(self.to_subject(mean), text[:, TARGET_WIDTH:], has_text)
             loss += _error(self.block_to_text(blocked), text, has_text)
             loss += _error(self.to_text(pooled), text, has_text)
-        # The square root keeps a text with one known cell from counting a tenth of one with ten.
-        cells = batch["aspects"].sum(dim=(1, 2), keepdim=True).clamp(min=1).sqrt()
-        return loss - 0.5 * (batch["aspects"] * (said + 1e-7).log() / cells).sum() / len(mask)
+            loss += _surprise(said, batch["aspects"])
+        return loss
 
     def _by_name(
         self, features: Tensor, polarities: Tensor, mask: Tensor, batch: dict[str, Tensor]
@@ -201,6 +200,12 @@ def train(student: Student, lessons: Lessons, epochs: int, checkpoint: Path) -> 
         torch.save((epoch + 1, [w.data for w in weights], states), checkpoint.with_suffix(".new"))
         checkpoint.with_suffix(".new").replace(checkpoint)
     student.eval()
+
+
+def _surprise(probabilities: Tensor, labels: Tensor) -> Tensor:
+    # The square root keeps a text with one known cell from counting a tenth of one with ten.
+    cells = labels.sum(dim=(1, 2), keepdim=True).clamp(min=1).sqrt()
+    return -0.5 * (labels * (probabilities + 1e-7).log() / cells).sum() / len(labels)
 
 
 def _error(predicted: Tensor, target: Tensor, is_known: Tensor) -> Tensor:
