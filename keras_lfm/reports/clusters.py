@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.metrics.intervals import Counts
-from keras_lfm.scoring.subjects import subject_vectors
 
 _MOST_CLUSTERS, _FEWEST_MEMBERS = 10, 5
 _MOST_COMPARED = 2_000
@@ -116,6 +115,8 @@ def _stem(word: str) -> str | None:
 
 def _directions(phrases: Sequence[str]) -> Vectors:
     """Embed phrases so that what they all share counts for little."""
+    from keras_lfm.scoring.subjects import subject_vectors
+
     vectors = subject_vectors(phrases)
     # Taking all of the mean away would scatter a theme that holds most of the complaints.
     return _unit(vectors - 0.7 * vectors.mean(0))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
+from keras_lfm.messages import counted
 from keras_lfm.reports.figures import Figures
 from keras_lfm.reports.findings import Finding, Trend
 from keras_lfm.reports.pages import share
@@ -57,13 +58,22 @@ def on_aspects(figures: Mapping[str, Figures], themes: Sequence[Theme]) -> Itera
         _, low, high = astuple(figures[first].complaints)
         has_interval = polarity == "negative" and low is not None
         words.append(f", and likely {share(low)} to {share(high)})" if has_interval else ")")
-        own = [each.name for each in themes if each.aspect == first and each.name != OTHER]
-        if own and polarity == "negative":
-            named = [(_link(f"“{name}”", aspect=first, theme=name), "") for name in own[:2]]
-            words += [", above all ", *_listed(named)]
         if others:
             named = [(_link(x, aspect=x, polarity=polarity), share(rate)) for x, rate in others]
-            words += [". Next: ", *_listed(named)]
+            words += [", then ", *_listed(named)]
+        own = [each for each in themes if each.aspect == first and each.name != OTHER][:2]
+        if own and polarity == "negative":
+            named = [
+                (
+                    _link(f"“{each.name}”", aspect=first, theme=each.name),
+                    counted(each.count, "review"),
+                )
+                for each in own
+            ]
+            words += [
+                f". Under {first}, the largest theme{'s are' if own[1:] else ' is'} ",
+                *_listed(named),
+            ]
         yield Headline(topic, [*words, "."])
 
 
@@ -140,11 +150,15 @@ def on_ratings(drops: Sequence[RatingDrop], unit: str, *, is_reversed: bool) -> 
     words: Words = ["A complaint about ", _link(first.aspect, aspect=first.aspect)]
     words.append(f" costs the most: {first.drop:.1f} {unit}, with other complaints held equal. ")
     if widest is first:
-        words.append("Over all reviews, that is ")
+        words.append("That takes ")
     else:
-        words += ["Over all reviews, ", _link(widest.aspect, aspect=widest.aspect), " costs more: "]
-    words.append(f"{widest.drop_of_mean:.2f} {unit}")
-    words.append("." if widest.nps is None else f", or {widest.nps:.0f} points of NPS.")
+        words += [
+            "Being commoner, ",
+            _link(widest.aspect, aspect=widest.aspect),
+            " takes more than any: ",
+        ]
+    words.append(f"{widest.drop_of_mean:.2f} off the mean rating")
+    words.append("." if widest.nps is None else f", and {widest.nps:.0f} points off the NPS.")
     words.append(" On this scale, a lower rating is better." if is_reversed else "")
     return Headline("Ratings", words)
 
@@ -162,15 +176,23 @@ def _tell_trend(signs: Sequence[tuple[Trend, str | None]]) -> Words:
     words.append(f" in {first.group}" if first.group else f" that say “{theme}”" if theme else "")
     words.append(f" {'rose' if first.direction == 'rising' else 'fell'} from {share(first.before)}")
     words.append(f" of reviews to {share(first.after)} since {spell_period(first.since)}.")
-    # The strongest of the groups, and the strongest of the themes.
-    parts = {bool(name): (x, name) for x, name in reversed(signs) if x is not first}
+    # A group or a theme is news only if the change is much larger there, or largely due to it.
+    parts = {
+        bool(name): (x, name)
+        for x, name in reversed(signs)
+        if x is not first and (not wholes or _size(x) > _size(first) * (0.33 if name else 1.5))
+    }
     named = [
         (link(x, name, x.group or f"“{name}”"), f"{share(x.before)} to {share(x.after)}")
-        for x, name in parts.values()
+        for _, (x, name) in sorted(parts.items())
     ]
     if named:
-        words += [" It is clearest in " if wholes else " It also shows in ", *_listed(named), "."]
+        words += [" It shows most in " if wholes else " It also shows in ", *_listed(named), "."]
     return words
+
+
+def _size(trend: Trend) -> float:
+    return abs(trend.after - trend.before)
 
 
 def _highest(rates: Mapping[str, float]) -> list[tuple[str, float]]:

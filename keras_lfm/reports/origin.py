@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jinja2.utils import htmlsafe_json_dumps
 
 from keras_lfm.classes import NEGATIVE
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.reports.figures import Figures
 from keras_lfm.reports.mentions import Mentions
+from keras_lfm.reports.pages import bytes_in_page
 from keras_lfm.reports.slices import Slice, Slicing, name_period, slices_around
 from keras_lfm.reports.themes import NO_THEME, Theme
 
@@ -82,8 +82,7 @@ class Origin:
                 "opinions": opinions[bounds[row] : bounds[row + 1]].tolist(),
             }
             review = {key: value for key, value in review.items() if value is not None}
-            written = htmlsafe_json_dumps(review, ensure_ascii=False, separators=(",", ":"))
-            if (size := len(written.encode(errors="replace"))) <= room:
+            if (size := bytes_in_page(review)) <= room:
                 held[row], room = review, room - size
         return [held[row] for row in sorted(held)]
 

@@ -6,10 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import jinja2
-from markupsafe import Markup
+from typing import TYPE_CHECKING, Any
 
 from keras_lfm.classes import CLASSES
 from keras_lfm.files.writing import replacing
@@ -18,7 +15,11 @@ from keras_lfm.metrics.intervals import percent
 from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.version import __version__
 
+if TYPE_CHECKING:
+    import jinja2
+
 _LONGEST_EXCERPT = 600
+_COMPACT_JSON: dict[str, Any] = {"ensure_ascii": False, "separators": (",", ":")}
 _SENTENCE_END = re.compile(r"[.!?]\s+|[\n。！？]|(?<=[a-z])[.!?](?=[A-Z])")
 _AFTER_A_JOINT = re.compile(r"(?<=[#_/])(?=\w)")
 
@@ -32,6 +33,13 @@ def save_page(page: str, path: str | os.PathLike[str]) -> None:
     with replacing(os.fspath(path)) as file:
         # A file's name, or a text from Python, can hold half a character.
         file.write(page.encode(errors="replace"))
+
+
+def bytes_in_page(value: Any) -> int:
+    """Measure `value` as the templates' `tojson` writes it."""
+    from jinja2.utils import htmlsafe_json_dumps
+
+    return len(htmlsafe_json_dumps(value, **_COMPACT_JSON).encode(errors="replace"))
 
 
 def share(value: float) -> str:
@@ -67,8 +75,10 @@ def excerpt(
     yield text[position:stop] + ("…" if is_cut else ""), False
 
 
-def _name(name: str) -> Markup:
+def _name(name: str) -> str:
     """Set a user's name in its own direction, and let "LAPTOP#PRICE" wrap only at its joint."""
+    from markupsafe import Markup
+
     return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(_AFTER_A_JOINT.split(name)))
 
 
@@ -78,7 +88,9 @@ def _digest(script: str) -> str:
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_lfm.reports"),
         autoescape=True,
@@ -86,7 +98,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.policies["json.dumps_kwargs"] = _COMPACT_JSON
     environment.filters.update(
         counted=counted,
         digest=_digest,

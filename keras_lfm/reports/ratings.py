@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from keras_lfm.metrics.differences import beyond_chance
 
@@ -49,6 +48,8 @@ def rating_drops(
 
     An aspect with too few ratings on either side is held equal too, but is not listed.
     """
+    from scipy import sparse
+
     is_rated = ~np.isnan(ratings)
     stars, complains = np.asarray(ratings, float)[is_rated], complains[is_rated]
     counts = complains.sum(0)

@@ -46,7 +46,7 @@ def test_texts_that_the_model_has_seen_are_left_out(keywords, answer, refusal):
     assert (report["texts"], report["seen_texts"]) == (2, 30)
     assert report["overall"]["recall"]["value"] == 0.5
     assert report["disagreements"][0]["place"] == "row 33"
-    assert "Another 30, on which the model" in Path("report.html").read_text("utf-8")
+    assert "leaves out 30 texts on which" in Path("report.html").read_text("utf-8")
     write_csv("data.csv", [HEADER, *seen])
     assert "--include-seen" in refusal("report", "model", "data.csv")
 

@@ -88,6 +88,13 @@ def test_rates_by_group_and_period(keywords, answer):
     assert "no date for 1 review: row 462" in summary["warnings"][0]
 
 
+def test_a_rise_names_the_group_that_it_is_due_to(keywords, answer):
+    assert (
+        "Complaints about service rose from 10% of reviews to 31% since May 2024. It shows most in "
+        "York (10% to 44%)"
+    ) in " ".join(answer(*GROUPED)["headlines"])
+
+
 def test_unchecked_verdicts_get_no_interval(keywords, answer, capsys):
     keywords.guessed_aspects = ("food",)
     summary = answer(*GROUPED, "--out=rates.csv", "--out=summary.html")
@@ -130,10 +137,10 @@ def test_each_finding_is_said_once():
         "In York, 55% of reviews complain, against 29% elsewhere. It stands out for food (36% "
         "against 0%) and service (55% against 29%)."
     ]
-    (rise,) = said(summary, "Rising")
-    assert rise.startswith(
-        "Complaints about service rose from 32% of reviews to 56% since July 2024."
-    )
+    assert said(summary, "Rising") == [
+        "Complaints about service rose from 32% of reviews to 56% since July 2024. "
+        "It shows most in “rude” (32% to 56%)."
+    ]
     assert not said(summary, "Stands out")
 
 
@@ -198,7 +205,7 @@ def test_themes_are_named_counted_and_followed_in_time():
     assert logging_in["rows"] == list(range(12))
     assert {quote["text"] for quote in logging_in["quotes"]} == set(kinds["cannot log in"])
     assert (crashes["trend"]["direction"], logging_in["trend"]["after"]) == ("rising", 0)
-    assert "above all “crashes” and “cannot log in”" in said(summary, "Complaints")[0]
+    assert "“crashes” (72 reviews) and “cannot log in” (12" in said(summary, "Complaints")[0]
     last = list(summary.complaints())[-1]
     assert (last["theme"], last["evidence"]) == ("crashes", "crashes all the time")
 
@@ -335,7 +342,7 @@ def test_a_scale_of_ten_has_a_cost_in_nps():
         ("service", 40),
         ("food", 25),
     ]
-    assert "40 points of NPS" in said(summary, "Ratings")[0]
+    assert "40 points off the NPS" in said(summary, "Ratings")[0]
 
 
 def test_a_reversed_scale_ranks_the_worst_aspect_first():
