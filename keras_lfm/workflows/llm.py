@@ -295,8 +295,10 @@ def _connect(llm: LLM, key: str) -> Any:
 
     key = key or "none"  # Local servers need no key, but the client does.
     url = urlsplit(llm.url)
-    # Not trusting the environment keeps proxies out, and SSL_CERT_FILE too, but for this context.
-    verify = ssl.create_default_context() if llm.is_local and url.scheme == "https" else True
+    # Distrusting the environment keeps proxies out. Its SSL_CERT_FILE must count all the same.
+    local_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if llm.is_local and url.scheme == "https":
+        local_tls.load_default_certs()
     return openai.OpenAI(
         api_key=key,
         base_url=url._replace(query="").geturl(),
@@ -306,9 +308,9 @@ def _connect(llm: LLM, key: str) -> Any:
         timeout=llm.timeout,
         max_retries=llm.retries,
         http_client=openai.DefaultHttpxClient(
-            follow_redirects=False,
+            follow_redirects=False,  # to a place that the user was not told of
             trust_env=not llm.is_local,
-            verify=verify,
+            verify=local_tls if llm.is_local else True,
             event_hooks={
                 "request": [] if llm.is_default else [_keep_plain_headers],
                 "response": [_correct_status],

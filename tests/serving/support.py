@@ -26,7 +26,9 @@ def serving(servable, single_process=True, **changes):
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            with httpx2.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client:
+            # Loading certificates for plain HTTP would take longer than most tests.
+            options = {"timeout": PATIENCE, "trust_env": False, "verify": False}
+            with httpx2.Client(base_url=url, **options) as client:
                 client.get("/healthz").raise_for_status()
                 yield client
         finally:

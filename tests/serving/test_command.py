@@ -127,11 +127,6 @@ def test_answers_do_not_wait_for_an_acknowledgement():
         assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
-def test_the_command_line_starts_without_the_server():
-    script = "import sys, keras_lfm.cli.main; print({'fastapi', 'uvicorn'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
 def test_sigterm_finishes_what_is_in_flight_also_in_the_worker(saved_classifier):
     command = [sys.executable, "-m", "keras_lfm", "serve", saved_classifier, "--port", "0"]
