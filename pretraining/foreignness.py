@@ -88,7 +88,8 @@ def points(token: str, english: float, foreign: float, whole: float) -> int:
 def _shares(tokenizer: Tokenizer, words: Mapping[str, int]) -> Shares:
     sequences = tokenizer.encode([*words])
     weights = np.repeat([*words.values()], [len(ids) for ids in sequences])
-    return np.bincount(np.concatenate(sequences), weights / weights.sum(), tokenizer.size)
+    counts = np.bincount(np.concatenate(sequences), weights, tokenizer.size)
+    return np.asarray(counts / weights.sum())
 
 
 def _misspell(word: str, rng: random.Random) -> str:

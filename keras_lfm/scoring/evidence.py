@@ -6,7 +6,7 @@ step works on a whole batch, as columns of numbers. docs/evidence.md gives the m
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +70,7 @@ def explain(engine: Engine, metadata: Metadata, texts: Sequence[str]) -> list[Ex
 
 def choose_phrases(
     sides: Indices, words: Indices, support: Floats
-) -> tuple[Indices, Indices, Indices, Floats]:
+) -> tuple[Indices, Indices, Indices, NDArray[np.float64]]:
     """Join the heaviest neighbouring words of each side into phrases, the heaviest first.
 
     Args:
@@ -97,7 +97,7 @@ def _explain(engine: Engine, metadata: Metadata, texts: Sequence[str]) -> Iterat
     probabilities = engine.score_texts(texts)
     verdicts = decide(probabilities, metadata.thresholds, metadata.complaint_thresholds)
     rows, aspects = np.nonzero(verdicts)
-    labels = verdicts[rows, aspects]
+    labels = verdicts[rows, aspects].astype(np.intp)
 
     phrases: list[tuple[Phrase, ...]] = [()] * (2 * len(rows))
     if len(rows) and len(ids):
@@ -213,14 +213,14 @@ def _ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
     return owners, np.arange(len(owners)) + (ends - lengths.cumsum())[owners]
 
 
-def _best(groups: Indices, values: Floats, count: int) -> Indices:
+def _best(groups: Indices, values: NDArray[Any], count: int) -> Indices:
     """Where each group's `count` highest values are, group by group and the highest first."""
     order = np.lexsort((-values, groups))
     groups = np.append(np.full(count, -1), groups[order])
     return order[groups[count:] != groups[:-count]]
 
 
-def _top(groups: Indices, values: Floats) -> Floats:
+def _top(groups: Indices, values: NDArray[Any]) -> NDArray[Any]:
     """For each value, the highest of its group. The groups come in rising order."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     return np.repeat(np.maximum.reduceat(values, starts), np.diff(starts, append=len(groups)))

@@ -103,4 +103,4 @@ class _Deferred:
 
 
 # Set afterwards, since a dataclass would take it for the field's default.
-Explanation.chunk_weights = _Deferred()  # type: ignore[assignment, misc]
+Explanation.chunk_weights = _Deferred()  # type: ignore[assignment]

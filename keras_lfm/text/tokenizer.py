@@ -193,7 +193,8 @@ class Tokenizer:
         if _SURROGATES.search(text):
             kept = np.flatnonzero([not _SURROGATES.match(character) for character in text])
             words = self._locate(without_surrogates(text))
-            return replace(words, spans=kept[words.spans - [0, 1]] + [0, 1])
+            past_end = np.array([0, 1], np.intp)
+            return replace(words, spans=kept[words.spans - past_end] + past_end)
         encoding = self._wordpiece.encode(text, add_special_tokens=False)
         units = {
             at: unit.span()
