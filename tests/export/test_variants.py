@@ -24,7 +24,10 @@ UNCASED, CASED = WordSplitter(strip_accents=True), WordSplitter(False, False, Fa
 
 # The options and the shapes of normalizer are spread over the variants: an export takes seconds.
 CASES = {
-    "traditional": (UNCASED, {"aspect_attention": True, "foreignness": FOREIGNNESS}),
+    "traditional": (
+        UNCASED,
+        {"context": True, "aspect_attention": True, "foreignness": FOREIGNNESS},
+    ),
     "deep_linear": (CASED, {"activation": "gelu"}),
     "independent_view": (WordSplitter(), {"activation": "celu"}),
     "partial_view": (UNCASED, {"activation": None}),
