@@ -50,6 +50,7 @@ from keras_lfm.verdicts import judge
 TABLE_SUFFIXES = (".csv", ".xlsx")
 SUMMARY_SUFFIXES = (".html", *TABLE_SUFFIXES)
 _QUOTES = 3
+_RATE_COLUMNS = [rate + end for rate in RATES for end in ("", "_low", "_high")]
 
 
 class SummaryRow(NamedTuple):
@@ -178,7 +179,11 @@ class Summary:
         except ImportError as error:
             raise MissingExtraError(f"This needs {library}: pip install {library}") from error
         header, rows = self._table()
-        return frames.DataFrame(dict(zip(header, map(list, zip(*rows, strict=True)), strict=True)))
+        columns = {name: [row[i] for row in rows] for i, name in enumerate(header)}
+        # A column of nothing but None would not be one of numbers.
+        return frames.DataFrame(
+            columns | {name: np.array(columns[name], float) for name in _RATE_COLUMNS}
+        )
 
     def to_html(self) -> str:
         """Return the page, which needs no other file."""
@@ -228,14 +233,13 @@ class Summary:
 
     def _table(self) -> tuple[list[str], list[list[Any]]]:
         facts = ("reviews", "found", "found_complaints", "checked", "corrected", "stands_out")
-        rates = [rate + end for rate in RATES for end in ("", "_low", "_high")]
         rows = []
         for *place, figures in self.rows():
             row = [*place, *(getattr(figures, name) for name in facts)]
             for rate in (getattr(figures, name) for name in RATES):
                 row += [x and round(x, 5) for x in astuple(rate)] if rate else [None] * 3
             rows.append(row)
-        return ["aspect", "group", "period", *facts, *rates], rows
+        return ["aspect", "group", "period", *facts, *_RATE_COLUMNS], rows
 
 
 def summarize(model: ModelLike, reviews: Any, labelled: Any = None, **reading: Any) -> Summary:

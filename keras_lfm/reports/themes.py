@@ -93,7 +93,7 @@ def _clusters(
         return
     # The classifier's mistakes are mostly among the doubtful, and would make themes of their own.
     sureness = mentions.sureness[which]
-    sure = which[sureness >= min(_SURE, np.median(sureness))]
+    sure = which[sureness >= min(_SURE, float(np.median(sureness)))]
     for cluster in find_clusters(mentions.clauses(reviews.texts, sure), aspects):
         which = np.setdiff1d(which, sure[cluster.members], assume_unique=True)
         yield cluster._replace(members=sure[cluster.members])

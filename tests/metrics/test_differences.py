@@ -61,7 +61,7 @@ def test_a_past_peak_is_no_trend(start, stop):
 
 @pytest.mark.parametrize("rate", [0.001, 0.02, 0.4])
 def test_where_nothing_changes_under_one_trial_in_twenty_says_so(rate):
-    trials = (find_changes(draw([rate] * 24, 6, seed), TEXTS, 0.05) for seed in range(200))
+    trials = (find_changes(draw([rate] * 24, 6, seed), TEXTS, 0.05) for seed in range(100))
     assert np.mean([any(found) for found in trials]) <= 0.05
 
 

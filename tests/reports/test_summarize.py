@@ -387,6 +387,7 @@ def test_frames_go_in_and_come_out(library):
     figures = summary.to_frame(library)
     assert isinstance(figures, frames.DataFrame)
     np.testing.assert_allclose(figures["complaints"], [0.33333, 0.5, 0, 0, 0, 0])
+    assert np.isnan(figures["complaints_low"].to_numpy()).all()
     assert len(repr(summary)) < 80
     assert "<b>" not in summary._repr_html_()
     assert summary.to_html() in html.unescape(summary._repr_html_())
