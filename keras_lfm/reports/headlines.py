@@ -14,6 +14,9 @@ from keras_lfm.reports.slices import FEW_REVIEWS, Slice, spell_period
 from keras_lfm.reports.themes import OTHER, Theme
 
 _MOST_NAMED = 3
+# Beside a trend of all reviews, a group is news only if its change is so many times as large, and
+# a theme only if it makes so much of the change.
+_TIMES_IN_A_GROUP, _PART_OF_A_THEME = 1.5, 1 / 3
 
 
 class Link(NamedTuple):
@@ -56,25 +59,12 @@ def on_aspects(figures: Mapping[str, Figures], themes: Sequence[Theme]) -> Itera
         words: Words = [f"People most often {verb} ", _link(first, aspect=first, polarity=polarity)]
         words.append(f" ({share(rate)} of reviews")
         _, low, high = astuple(figures[first].complaints)
-        has_interval = polarity == "negative" and low is not None
-        words.append(f", and likely {share(low)} to {share(high)})" if has_interval else ")")
+        is_bad = polarity == "negative"
+        words.append(f", and likely {share(low)} to {share(high)})" if is_bad and high else ")")
         if others:
             named = [(_link(x, aspect=x, polarity=polarity), share(rate)) for x, rate in others]
             words += [", then ", *_listed(named)]
-        own = [each for each in themes if each.aspect == first and each.name != OTHER][:2]
-        if own and polarity == "negative":
-            named = [
-                (
-                    _link(f"“{each.name}”", aspect=first, theme=each.name),
-                    counted(each.count, "review"),
-                )
-                for each in own
-            ]
-            words += [
-                f". Under {first}, the largest theme{'s are' if own[1:] else ' is'} ",
-                *_listed(named),
-            ]
-        yield Headline(topic, [*words, "."])
+        yield Headline(topic, [*words, ".", *(_largest_themes(first, themes) if is_bad else ())])
 
 
 def on_groups(
@@ -141,11 +131,10 @@ def on_time(
 
 def on_ratings(drops: Sequence[RatingDrop], unit: str, *, is_reversed: bool) -> Headline:
     """Say which complaint costs the most, in one review and over all of them."""
+    if not drops:
+        return Headline("Ratings", ["Too few rated reviews complain to tell what that costs."])
     if not (clear := [each for each in drops if each.is_clear]):
-        said = (
-            "No complaint clearly goes with" if drops else "Too few rated reviews complain to tell"
-        )
-        return Headline("Ratings", [said + (" a worse rating." if drops else " what that costs.")])
+        return Headline("Ratings", ["No complaint clearly goes with a worse rating."])
     first, widest = clear[0], max(clear, key=lambda each: each.drop_of_mean)
     words: Words = ["A complaint about ", _link(first.aspect, aspect=first.aspect)]
     words.append(f" costs the most: {first.drop:.1f} {unit}, with other complaints held equal. ")
@@ -163,6 +152,16 @@ def on_ratings(drops: Sequence[RatingDrop], unit: str, *, is_reversed: bool) -> 
     return Headline("Ratings", words)
 
 
+def _largest_themes(aspect: str, themes: Sequence[Theme]) -> Words:
+    named = [
+        (_link(f"“{each.name}”", aspect=aspect, theme=each.name), counted(each.count, "review"))
+        for each in themes
+        if each.aspect == aspect and each.name != OTHER
+    ]
+    noun = "themes are" if len(named) > 1 else "theme is"
+    return [f" Under {aspect}, the largest {noun} ", *_listed(named[:2]), "."] if named else []
+
+
 def _tell_trend(signs: Sequence[tuple[Trend, str | None]]) -> Words:
     """Tell the trend of all reviews, or else the strongest, and then where else it shows."""
 
@@ -176,11 +175,11 @@ def _tell_trend(signs: Sequence[tuple[Trend, str | None]]) -> Words:
     words.append(f" in {first.group}" if first.group else f" that say “{theme}”" if theme else "")
     words.append(f" {'rose' if first.direction == 'rising' else 'fell'} from {share(first.before)}")
     words.append(f" of reviews to {share(first.after)} since {spell_period(first.since)}.")
-    # A group or a theme is news only if the change is much larger there, or largely due to it.
+    least = _size(first) if wholes else 0
     parts = {
         bool(name): (x, name)
         for x, name in reversed(signs)
-        if x is not first and (not wholes or _size(x) > _size(first) * (0.33 if name else 1.5))
+        if x is not first and _size(x) > least * (_PART_OF_A_THEME if name else _TIMES_IN_A_GROUP)
     }
     named = [
         (link(x, name, x.group or f"“{name}”"), f"{share(x.before)} to {share(x.after)}")
