@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -126,7 +126,9 @@ def _join(first: str, second: str) -> str:
 
 
 @contextlib.contextmanager
-def open_answers(source: Any, split: str, options: ReadOptions) -> Iterator[AnswerStream]:
+def open_answers(
+    source: Any, split: str, options: ReadOptions, taken: Collection[str] = ()
+) -> Iterator[AnswerStream]:
     """Open a source of any size, to be read in batches any number of times, in flat memory.
 
     It is first checked to its end, so a fault in its last row costs no work on the others.
@@ -136,6 +138,7 @@ def open_answers(source: Any, split: str, options: ReadOptions) -> Iterator[Answ
             a Series or list of texts.
         split: The split of a dataset whose name gives none.
         options: How to read it, where that is not to be detected.
+        taken: Columns that have another use, and so are not taken for texts.
     """
     if not hasattr(source, "columns") and hasattr(source, "to_list"):
         name = str(source.name or "text")  # A Series, whose name may be a question.
@@ -146,7 +149,7 @@ def open_answers(source: Any, split: str, options: ReadOptions) -> Iterator[Answ
             rows = TableStream.of(table)
         else:
             rows = stack.enter_context(open_rows(source, split, options))
-        yield _study(rows, options)
+        yield _study(rows, options, taken)
 
 
 def stream_texts(source: Any, options: ReadOptions) -> Iterator[list[str]]:
@@ -174,14 +177,14 @@ def describe_left_out(left_out: Mapping[str, int]) -> str:
     return f"Left out {total}: {', '.join(reasons)}." if reasons else ""
 
 
-def _study(rows: TableStream, options: ReadOptions) -> AnswerStream:
+def _study(rows: TableStream, options: ReadOptions, taken: Collection[str]) -> AnswerStream:
     """Learn from some rows how to read them all, and say what the user may not expect."""
     sample = rows.select(range(min(len(rows), STUDIED_ROWS)))
     spread = sample
     if len(sample) < len(rows) and not options.text_columns() and "text" not in sample.header:
         # A sorted file may start with all the rows that have no text.
         spread = rows.select(range(0, len(rows), len(rows) // STUDIED_ROWS + 1))
-    questions = find_questions(spread, options)
+    questions = find_questions(spread, options, taken)
     if not options.skip_bad_rows:
         _check_cells(rows, [q.column for q in questions if q.column not in rows.vetted], options)
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-_FILLER = " .,!?-–—_*/\\[]()<>#'\"…"
+_FILLER = " .,!?-–—_*/\\[]()<>#`'\"…"
 _NON_ANSWER = re.compile(
     r"""|n[./ ]{0,2}a|nan|null|nil|undefined|x+|yes|no(pe)?|idk
-    |blank|empty|skip(ped)?|deleted|removed|name|ref|div/0
+    |blank|empty|skip(ped)?|deleted|removed|name|ref|div/0|(grand[ ]|sub)?totals?:?
     |(no,?[ ])?(none|nothing)([ ](really|else|more|much|at[ ]all|to[ ](add|say|report)))?
     |no[ ](further[ ]|other[ ]|additional[ ])?
         (comments?|remarks?|feedback|review([ ]text)?|text|opinion|idea|negatives?|positives?)

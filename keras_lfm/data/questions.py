@@ -1,13 +1,14 @@
 """Find the columns that people wrote in, and whether each asks for praise or for faults."""
 
 import re
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from keras_lfm.data import names
 from keras_lfm.data.options import ReadOptions, each_of
 from keras_lfm.data.texts import find_text_column, is_reply_name
 from keras_lfm.errors import SettingsError
-from keras_lfm.files.table import Table
+from keras_lfm.files.table import Table, match_key
 from keras_lfm.messages import quote
 
 Leaning = Literal["plain", "pros", "cons"]
@@ -45,8 +46,10 @@ class Question(NamedTuple):
     leaning: Leaning = "plain"
 
 
-def find_questions(sample: Table, options: ReadOptions) -> list[Question]:
-    """The columns that the user named, or else those that evidently hold what people wrote."""
+def find_questions(
+    sample: Table, options: ReadOptions, taken: Collection[str] = ()
+) -> list[Question]:
+    """The columns that the user named, or else those not `taken` that hold what people wrote."""
 
     def by_header(column: int) -> Question:
         return Question(
@@ -60,20 +63,22 @@ def find_questions(sample: Table, options: ReadOptions) -> list[Question]:
     named += [Question(i, "pros") for i in pros] + [Question(i, "cons") for i in cons]
     if named:
         return list({question.column: question for question in named}.values())
+    keys = set(map(match_key, taken))
+    used = [i for i, name in enumerate(sample.header) if {match_key(name), str(i + 1)} & keys]
     if options.as_written:
-        return [Question(find_text_column(sample, None))]
+        return [Question(find_text_column(sample, None, used))]
 
     free = [
         i
         for i, name in enumerate(sample.header)
-        if not is_reply_name(name) and not names.is_prediction_name(name)
+        if i not in used and not is_reply_name(name) and not names.is_prediction_name(name)
     ]
     found = [q for q in map(by_header, free) if q.leaning != "plain" and _is_open(sample, q.column)]
     if found:
         others = set(free) - {question.column for question in found}
         found += [Question(i) for i in others if _asks_for_an_opinion(sample, i)]
     else:
-        found = [Question(find_text_column(sample, None))]
+        found = [Question(find_text_column(sample, None, used))]
     bodies = [question.column for question in found]
     titles = [Question(i) for i in free if i not in bodies and _is_title(sample, i, bodies)]
     return titles[:1] + sorted(found)

@@ -121,7 +121,8 @@ def read_reviews(
     if every is not None:
         check_choice("--every", every, PERIODS)
     options = with_reading(options, reading)
-    with open_answers(source, "test", options) as stream:
+    taken = [str(name) for name in (by, date, rating) if name is not None]
+    with open_answers(source, "test", options, taken) as stream:
         table = stream.rows.whole()
     answers, rows = stream.read(table), record_rows(table)
     table = table.with_paths(by, date, rating)

@@ -305,7 +305,9 @@ def test_a_column_of_ids_makes_no_groups(read):
 
 def test_a_file_without_texts(read):
     with pytest.raises(DataError, match="has no texts"):
-        read({"text": ["", "N/A"]})
+        read({"text": ["", "N/A", "Total", "```"]})
+    with pytest.raises(DataError, match="Found no column of texts"):
+        read({"site": ["Main Street", "Old Town"], "text": None}, by="Site")
 
 
 @pytest.mark.parametrize(
