@@ -31,7 +31,7 @@ def test_train_joins_its_data_and_lets_flags_override_the_settings_file(capsys):
     classifier = keras_lfm.load("a/b")
     assert set(classifier.aspects) == {"food", "service", "price", "ambience", "[bold]service"}
     assert classifier.settings == keras_lfm.Settings(
-        **{**TINY, "num_chunks": 3, "aspect_attention": False}
+        **{**TINY, "num_chunks": 3, "aspect_attention": False, "context": False}
     )
 
 
@@ -87,7 +87,7 @@ def test_nor_is_one_that_appears_during_training(classifier, saved_classifier, m
     ("command", "message"),
     [
         ("train missing.csv", "missing.csv"),
-        ("train sample --num-chunks 7", "nearest that do are 5, 6, 10, 12"),
+        ("train sample --num-kernels 100 --num-chunks 7", "nearest that do are 5, 6, 10, 12"),
         ("train sample --out sheet.csv", "left alone"),
         ("train sample --settings sheet.csv", "Cannot read settings"),
         ("train sample --settings tiny.json --activation rleu", "Keras activation"),
