@@ -130,7 +130,7 @@ class Scorer:
 
         run_chunks(score_chunk, plan_chunks(texts), self._threads)
         rows = np.flatnonzero(is_close)
-        close = [texts[row] for row in rows]
+        close = [texts[row] for row in rows.tolist()]
 
         def score_exactly(chunk: slice) -> None:
             probabilities[rows[chunk]] = self._score(self._exact, *encode(close[chunk]))

@@ -100,7 +100,7 @@ class Trainer:
         self._sequences: list[Ids] = corpus.train_ids + corpus.validation_ids
         self._steps = self._batches(range(len(corpus.train))).steps_per_epoch
         self._epochs = count_epochs(settings, self._steps, corpus.is_pretrained)
-        optimizer = one_cycle_optimizer(settings, self._epochs * self._steps, corpus=corpus)
+        optimizer = one_cycle_optimizer(settings, self._epochs * self._steps, model, corpus)
         model.compile(optimizer, keras.losses.CategoricalCrossentropy())
         optimizer.build(model.trainable_variables)
         frozen = {id(weight) for weight in model.non_trainable_weights}

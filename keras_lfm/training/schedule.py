@@ -5,8 +5,10 @@ import math
 import keras
 
 from keras_lfm.messages import logger
+from keras_lfm.models.pretrained import pretrained_weights
 from keras_lfm.settings import Settings
 from keras_lfm.training.corpus import Corpus
+from keras_lfm.training.start import sized
 
 WARMUP_SHARE = 0.25
 
@@ -46,7 +48,7 @@ def warn_of_strong_decay(settings: Settings) -> None:
 
 
 def one_cycle_optimizer(
-    settings: Settings, steps: int, *, corpus: Corpus, averaged: bool = True
+    settings: Settings, steps: int, model: keras.Model, corpus: Corpus, *, averaged: bool = True
 ) -> keras.Optimizer:
     """AdamW whose rate climbs to its peak and then falls to zero along a cosine.
 
@@ -70,6 +72,7 @@ def one_cycle_optimizer(
     # Decay would wipe out the vector of any word that is not in most batches, and the head's
     # bias, which is what makes an unfamiliar text nil.
     spared = ["embeddings", "^bias$"]
-    pretrained = [r"^(kernel|bias)_\d", "^(in|out)put_", "polarity_kernel"] if corpus.preset else []
-    optimizer.exclude_from_weight_decay(var_names=spared + pretrained)
+    preset = corpus.preset
+    pretrained = pretrained_weights(model, preset, sized(settings, corpus)) if preset else []
+    optimizer.exclude_from_weight_decay([variable for variable, _ in pretrained], spared)
     return optimizer

@@ -61,6 +61,7 @@ class PackedContext(NamedTuple):
 def pack_context(weights: ContextWeights | None, table: TokenTable) -> PackedContext:
     is_quantised, width = table.rows.dtype == np.int16, len(table.steps)
     steps = table.steps.copy()
+    outputs: NDArray[Any]
     inputs, bias, outputs = np.zeros((1, 0)), np.zeros(0), np.zeros((1, 0))
     if weights:
         signs = np.repeat([-1, 1], _STATES)

@@ -66,7 +66,7 @@ def fit_student(
 
     epochs, steps = settings.epochs or 1, batches(0).steps_per_epoch
     model = new_network(corpus, settings)
-    optimizer = one_cycle_optimizer(settings, epochs * steps, corpus=corpus, averaged=False)
+    optimizer = one_cycle_optimizer(settings, epochs * steps, model, corpus, averaged=False)
     model.compile(optimizer, keras.losses.CategoricalCrossentropy())
     optimizer.build(model.trainable_variables)
     state = [*model.variables, *optimizer.variables]
