@@ -1,16 +1,20 @@
 """Putting a preset's weights into a network of any shape."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_lfm.classes import NIL
 from keras_lfm.settings import ModelSettings, Settings
-from keras_lfm.text.presets import Preset
+from keras_lfm.text.presets import Preset, unit_length
 
 MAP_LAYERS = ("text_map", "token_map")
 
+_TRUST_IN_NAMES = 0.5
 _BLOCK_OPTIONS = ("variant", "relation", "pairing", "projection", "decoder", "merge", "activation")
 
 
@@ -47,7 +51,28 @@ def pretrained_weights(
 def head_maps(preset: Preset, settings: ModelSettings) -> list[NDArray[np.float32]]:
     """Give the maps from the pooled features, and from a position's, to the teachers' outputs."""
     of_text = "block_text_map" if _has_its_block(preset, settings) else "text_map"
-    return [preset.head_map(name, settings.num_kernels) for name in (of_text, "token_map")]
+    maps = [preset.head_map(name, settings.num_kernels) for name in (of_text, "token_map")]
+    if "subject_map" in preset.weights:
+        maps[1] = np.hstack([maps[1], preset.by_feature("subject_map", settings.num_kernels)])
+    return maps
+
+
+def aim_at_names(model: keras.Model, preset: Preset, aspects: Sequence[str]) -> None:
+    """Start each aspect's attention, behind the maps, at the words that are on its name's subject.
+
+    With few labels, that finds words which no labelled text has.
+    """
+    head, size = model.get_layer("head"), preset.weights["subject_map"].shape[-1]
+    ids = preset.vocabulary.tokenizer([re.sub(r"[\W_]+", " ", name) for name in aspects])
+    mapped = keras.Model(model.input, model.get_layer(MAP_LAYERS[1]).output)(ids)
+    subjects = unit_length(keras.ops.convert_to_numpy(mapped)[..., -size:].sum(axis=1))
+    subjects = unit_length(subjects - subjects.mean(axis=0)).T
+    sharpness, weight = preset.weights["matching"][:2]
+    queries, readings = np.array(head.queries.numpy()), np.array(head.context_kernel.numpy())
+    queries[-size:] += sharpness * subjects
+    readings[-size:, :, NIL] -= _TRUST_IN_NAMES * weight * subjects
+    head.queries.assign(queries)
+    head.context_kernel.assign(readings)
 
 
 def overwrite(variable: keras.Variable, values: NDArray[Any]) -> None:

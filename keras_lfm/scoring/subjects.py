@@ -1,6 +1,7 @@
-"""What the English preset knows without any labels: what a short text is about."""
+"""What a preset knows without any labels: what a text is about, and what it says of a subject."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,27 +10,83 @@ from keras_lfm.options import KERNEL_SIZES
 from keras_lfm.scoring.encoder import make_encoder
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.arrays import aligned_empty
-from keras_lfm.scoring.kernels.ngrams import NGramReader
+from keras_lfm.scoring.kernels.ngrams import POLARITIES, NGramReader
 from keras_lfm.scoring.kernels.table import TableBuilder
-from keras_lfm.text.presets import ENGLISH_PRESET, read_preset
+from keras_lfm.scoring.network import ContextWeights, Network
+from keras_lfm.scoring.scorer import Scorer
+from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset, unit_length
+from keras_lfm.text.segments import token_roles
+
+_TEXTS_AT_ONCE = 8192
 
 
-def subject_vectors(texts: Sequence[str]) -> Floats:
-    """Give each text 128 numbers of unit length, which are close for texts on one subject."""
-    preset = read_preset(ENGLISH_PRESET)
-    encode, table = _parts()
-    rows = aligned_empty((len(texts), len(table.steps)))
-    NGramReader(table, None, None, 1).read(table, *encode(texts), rows)
-    to_subject = preset.head_map("text_map", preset.num_kernels)[:, -128:]
-    vectors = rows[:, : len(to_subject)] @ to_subject
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+class SubjectReader:
+    """Reads texts with a preset alone, through the read-outs that pretraining taught it."""
+
+    def __init__(self, preset: Preset) -> None:
+        self._preset, kernels = preset, preset.num_kernels
+        self._to_subject = preset.by_feature("subject_map", kernels)
+        self._headless = network = Network(
+            embeddings=np.asarray(preset.vocabulary.vectors),
+            ngram_kernels=[preset.weights[f"kernel_{size}"] for size in KERNEL_SIZES],
+            ngram_biases=[preset.weights[f"bias_{size}"] for size in KERNEL_SIZES],
+            context=ContextWeights(**preset.context_weights(kernels)),
+            blocks=[],
+            head=np.zeros((len(self._to_subject), 0)),
+            bias=np.zeros(0),
+            attention=None,
+            roles=token_roles(preset.vocabulary.tokenizer, clauses=False),
+            foreignness=None,
+            whole_texts=False,
+        )
+        builder = TableBuilder(network.embeddings, network.ngram_kernels, network.ngram_biases)
+        self._table = builder.open(quantised=True)
+        self._encode = make_encoder(preset.vocabulary.tokenizer)
+        # Attention without queries is a mean, and each aspect has three read-outs to carry it.
+        width, size = self._to_subject.shape
+        self._aspects = -(-size // POLARITIES)
+        means = np.zeros((width, (1 + POLARITIES) * self._aspects))
+        means[:, self._aspects : self._aspects + size] = self._to_subject
+        self._ngrams = NGramReader(self._table, network.context, means, self._aspects)
+
+    def vectors(self, texts: Sequence[str]) -> Floats:
+        """Give each text a vector of unit length. Those of texts on one subject are close."""
+        vectors = np.empty((len(texts), self._to_subject.shape[1]), np.float32)
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            own = texts[start : start + _TEXTS_AT_ONCE]
+            pooled = aligned_empty((len(own), len(self._table.steps)))
+            means = self._ngrams.read(self._table, *self._encode(own), pooled)[..., : self._aspects]
+            vectors[start : start + len(own)] = means.reshape(len(own), -1)[:, : vectors.shape[1]]
+        return unit_length(vectors)
+
+    @property
+    def general(self) -> Floats:
+        """The subject of opinions on the thing as a whole, for `scorer`."""
+        return self._preset.weights["general_subject"]
+
+    def scorer(self, subjects: Floats) -> Scorer:
+        """Make a scorer with an aspect for each of `subjects`, without any training.
+
+        Pretraining gave it the `vectors` of a dozen names, less their mean, at unit length again.
+        """
+        sharpness, weight, *biases = self._preset.weights["matching"].tolist()
+        matches = (self._to_subject @ subjects.T).astype(np.float64)[:, None]
+        polarities = self._preset.by_feature("token_map", self._preset.num_kernels)[:, :POLARITIES]
+        network = replace(
+            self._headless,
+            head=np.zeros((len(matches), POLARITIES * len(subjects))),
+            bias=np.repeat(biases, len(subjects)),
+            attention=np.hstack([sharpness * matches, weight * matches + polarities[..., None]]),
+        )
+        return Scorer(network, self._preset.vocabulary.tokenizer, "auto")
 
 
 @cache
-def _parts():  # type: ignore[no-untyped-def]
-    preset = read_preset(ENGLISH_PRESET)
-    kernels, biases = (
-        [preset.weights[f"{kind}_{size}"] for size in KERNEL_SIZES] for kind in ("kernel", "bias")
-    )
-    builder = TableBuilder(preset.vocabulary.vectors, kernels, biases)
-    return make_encoder(preset.vocabulary.tokenizer), builder.open(quantised=True)
+def english_reader() -> SubjectReader:
+    """Give the reader of the shipped preset."""
+    return SubjectReader(read_preset(ENGLISH_PRESET))
+
+
+def subject_vectors(texts: Sequence[str]) -> Floats:
+    """Give each English text a vector of unit length. Those of texts on one subject are close."""
+    return english_reader().vectors(texts)

@@ -83,13 +83,18 @@ def write_preset(
     (folder / _TOKENS_FILE).write_text(json.dumps(tokens, separators=(",", ":")) + "\n", "utf-8")
 
 
+def unit_length(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+    """Scale each row to length 1, and leave a row of zeros as it is."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
+
+
 @cache
 def _english() -> Preset:
     return _read(_SHIPPED / ENGLISH_PRESET)
 
 
 def _read(folder: Path) -> Preset:
-    is_shipped = folder.parent == _SHIPPED
     try:
         tokens = json.loads((folder / _TOKENS_FILE).read_bytes())
         stored = safetensors.numpy.load((folder / _WEIGHTS_FILE).read_bytes())
@@ -101,5 +106,5 @@ def _read(folder: Path) -> Preset:
             f"{folder} ({error})"
         ) from error
     # Presets from before the context layer are also from before the table of spellings.
-    splitter = WordSplitter(strip_accents=True, spelling=_OF_CONTEXT in weights or is_shipped)
+    splitter = WordSplitter(strip_accents=True, spelling=_OF_CONTEXT in weights)
     return Preset(Vocabulary(folder.resolve().name, tokens, splitter, vectors), weights)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.models.build import build_network
-from keras_lfm.models.pretrained import MAP_LAYERS, overwrite
+from keras_lfm.models.pretrained import MAP_LAYERS, aim_at_names, overwrite
 from keras_lfm.settings import ModelSettings, Settings
 from keras_lfm.storage.network import named_variables, named_weights
 from keras_lfm.training.corpus import Corpus
@@ -38,6 +38,9 @@ def new_network(corpus: Corpus, settings: Settings) -> keras.Model:
     """Build the network to train: from the corpus's preset or parent, or else at random."""
     has_maps = corpus.preset is not None and settings.variant in _RESIDUAL_VARIANTS
     model = _build(corpus, settings, has_maps)
+    preset = corpus.preset
+    if preset and "subject_map" in preset.weights and has_maps and settings.aspect_attention:
+        aim_at_names(model, preset, corpus.train.aspects)
     if corpus.parent:
         _copy(named_weights(corpus.parent.model), model)
     return model

@@ -9,14 +9,14 @@ from keras_lfm import AspectClassifier, Settings, SettingsError
 from keras_lfm.text import hub, read_preset
 from keras_lfm.text.presets import write_preset
 from keras_lfm.training.corpus import _choose_preset, prepare_corpus
-from keras_lfm.training.start import new_network, plain_network
+from keras_lfm.training.start import new_network, plain_network, sized
 from tests.maths import run
 from tests.tiny import tiny_examples
 
 
 @pytest.fixture(scope="module")
 def few():
-    return keras_lfm.read_examples("sample")
+    return keras_lfm.read_examples("sample").select(range(200))
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def trained(few):
     ("text", "verdicts"),
     [
         (
-            "The lasagne was superb; the hostess was unhelpful.",
+            "The lasagne was superb; the hostess was snooty.",
             {"food": "positive", "service": "negative"},
         ),
         ("The noodles were not tasty.", {"food": "negative"}),
@@ -39,7 +39,7 @@ def trained(few):
         ("The treaty was signed in 1648.", {}),
     ],
 )
-def test_the_sample_is_enough_for_contrasts_negations_and_emoji(trained, text, verdicts):
+def test_two_hundred_labels_are_enough_for_words_that_they_lack(trained, text, verdicts):
     assert trained.predict([text]) == [verdicts]
 
 
@@ -67,6 +67,23 @@ def test_the_maps_fold_into_the_head_for_any_number_of_kernels(changes):
     assert_allclose(run(plain, ids), run(model, ids), atol=1e-5)
     kernels = plain.get_layer("ngrams").kernels[0].numpy()
     assert_array_equal(kernels[..., :40], corpus.preset.weights["kernel_3"][..., :40])
+
+
+def test_by_default_the_context_and_the_block_are_pretrained_and_only_sentences_cut():
+    corpus = prepare_corpus(tiny_examples(), None, Settings())
+    model, weights = new_network(corpus, Settings()), corpus.preset.weights
+    assert_array_equal(model.get_layer("context").input_bias.numpy(), weights["input_bias"])
+    assert_array_equal(model.get_layer("block_0_merge").kernel.numpy(), weights["block_kernel"])
+    ids = corpus.vocabulary.tokenizer(["tasty soup, but slow staff. Rude"])
+    assert run(model.get_layer("segments"), ids).tolist() == [[1] * 7 + [2]]
+    # The aspects' names alone tell which of them a word belongs to.
+    mentions = 1 - run(model, corpus.vocabulary.tokenizer(["lasagne", "waitress"]))[..., 0]
+    assert [corpus.train.aspects[best] for best in mentions.argmax(axis=1)] == ["food", "service"]
+
+
+def test_chunks_that_do_not_divide_the_presets_features_get_more_kernels():
+    settings = Settings(num_chunks=10)
+    assert sized(settings, prepare_corpus(tiny_examples(), None, settings)).num_kernels == 50
 
 
 def test_build_model_knows_polarity_before_any_training():
