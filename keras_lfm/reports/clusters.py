@@ -144,7 +144,8 @@ def _gather(
         closeness = vectors @ centre
         is_member = is_free & (closeness >= _NEAR)
         counts = Counter(stem for own in compress(stems, is_member) for stem in own)
-        main = max(counts, key=lambda stem: (counts[stem], stem), default=None)
+        # Of words that are as common, one that has a cluster takes "crashes at start" to "crashes".
+        main = max(counts, key=lambda stem: (counts[stem], stem in found, stem), default=None)
         if counts[main] < max(2, _COMMON * is_member.sum()):
             continue
         with_word = holders[main]
