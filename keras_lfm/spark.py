@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from pyspark import SparkContext
     from pyspark.sql import Column, DataFrame
 
+__all__ = ["add_predictions"]
+
 _CLASSIFIERS_PER_WORKER = 8
 _SPARK_TYPES = {"string": "string", "double": "float"}
 # Spark refuses two files of one name, which two threads would otherwise both add.

@@ -45,7 +45,7 @@ class PackedContext(NamedTuple):
 
     Attributes:
         inputs: A panel of gates, negated, and one of values.
-        bias: (2, states), the same.
+        bias: The same.
         outputs: From states to multiples of `steps`.
         steps: (D in whole vectors,), what 1 stands for in each feature afterwards.
         ratios: The table's steps over those.
@@ -72,7 +72,7 @@ def pack_context(weights: ContextWeights | None, table: TokenTable) -> PackedCon
         outputs = outputs / steps / _LARGEST_STATE
     return PackedContext(
         pack(inputs, steps_for(inputs, LARGEST_FEATURE) if is_quantised else None, _STATES),
-        bias.astype(np.float32).reshape(2, -1),
+        bias.astype(np.float32),
         pack(outputs, steps_for(abs(outputs), _LARGEST_STATE) if is_quantised else None),
         steps,
         table.steps / steps,
@@ -90,13 +90,16 @@ def context_scratch(table: TokenTable) -> tuple[Floats, NDArray[Any], Floats]:
 
 @helper
 def map_inputs(
-    features: NDArray[Any], nonzero: NDArray[np.uint32], context: Any, half: int, mapped: Floats
+    features: NDArray[Any],
+    nonzero: NDArray[np.uint32],
+    count: int,
+    weights: NDArray[Any],
+    mapped: Floats,
 ) -> None:
-    """Compute one position's gates or values, before their activations, in eight registers."""
-    weights, scales = context.inputs.panels[half], context.inputs.scales[half * _STATES :]
+    """Multiply the `count` listed words of a position by one panel, in eight registers."""
     width = lanes(weights)
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero_sums(weights)
-    for index in range(len(nonzero)):
+    for index in range(count):
         step = np.int64(nonzero[index])
         factor, at = spread(features, step * (width // FLOAT_LANES)), 8 * step * width
         s0 = multiply_add(s0, factor, load(weights, at))
@@ -109,8 +112,7 @@ def map_inputs(
         s7 = multiply_add(s7, factor, load(weights, at + 7 * width))
     column = 0
     for sums in (s0, s1, s2, s3, s4, s5, s6, s7):
-        bias = load(context.bias[half], column)
-        store(mapped[half], column, multiply_add(bias, as_floats(sums), load(scales, column)))
+        store(mapped, column, as_floats(sums))
         column += FLOAT_LANES
 
 
@@ -118,14 +120,21 @@ def map_inputs(
 def add_context(features: NDArray[Any], count: int, context: Any, scratch: Any) -> None:
     """Turn the first `count` rows of `features` from f into c, once their inputs are mapped."""
     mapped, states, added = scratch
+    scales = context.inputs.scales
     for column in range(0, _STATES, FLOAT_LANES):
+        gate_scale, value_scale = load(scales, column), load(scales, _STATES + column)
+        gate_bias, value_bias = load(context.bias, column), load(context.bias, _STATES + column)
         state = fill(0)
         for step in range(count):
             row = step if column < CONTEXT_UNITS else count - 1 - step
-            store_floats(states[row], column, state * fill(_LARGEST_STATE))
-            odds = exp(minimum(load(mapped[row, GATES], column), fill(30)))
-            value = minimum(maximum(load(mapped[row, VALUES], column), fill(-1)), fill(1))
-            state = multiply_add(value, fill(1) / (fill(1) + odds), state - value)
+            at = row * _STATES + column
+            store_floats(states, at, state * fill(_LARGEST_STATE))
+            at += row * _STATES
+            gate = multiply_add(gate_bias, load(mapped, at), gate_scale)
+            value = multiply_add(value_bias, load(mapped, at + _STATES), value_scale)
+            value = minimum(maximum(value, fill(-1)), fill(1))
+            kept = fill(1) / (fill(1) + exp(minimum(gate, fill(30))))
+            state = multiply_add(value, kept, state - value)
     multiply(states, count, context.outputs, added)
     for row in range(count):
         own, more = features[row], added[row]

@@ -2,7 +2,7 @@
 
 An aspect's attention score and its three read-outs are all linear in a position's features. So
 one product gives them for every position, and the D-wide contexts are never formed. ReLU leaves
-most of a position's features at zero, and the product skips those.
+most n-gram features at zero, and the product skips those. After a context too few are left.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ from keras_lfm.scoring.kernels.context import (
     map_inputs,
     pack_context,
 )
-from keras_lfm.scoring.kernels.products import Matrix, multiply_sparse, pack, steps_for
+from keras_lfm.scoring.kernels.products import Matrix, multiply, multiply_sparse, pack, steps_for
 from keras_lfm.scoring.kernels.simd import (
     FLOAT_LANES,
     exp,
@@ -114,6 +114,7 @@ def _read(
     logits: Floats,
 ) -> None:
     width, mapped, has_context = len(steps), scratch[0], len(context.inputs.panels) > 0
+    gate_weights, value_weights = context.inputs.panels[GATES], context.inputs.panels[VALUES]
     for text in range(len(pooled)):
         start, end = offsets[text], offsets[text + 1]
         for column in range(0, width, lanes(rows)):
@@ -140,7 +141,7 @@ def _read(
             found = _convolve(window, ahead, start_of_4, start_of_5, own, words)
             # The first panel at once, which fills the wait for the next rows.
             if has_context:
-                map_inputs(own, words[:found], context, GATES, mapped[count])
+                map_inputs(own, words, found, gate_weights, mapped[count, GATES])
             else:
                 multiply_sparse(own, words[:found], attention, 0, products[count])
                 _raise(highest, own)
@@ -152,16 +153,17 @@ def _read(
             # A run has ended. The other panels go one by one, to fit the processor's first cache.
             if has_context:
                 for row in range(count):
-                    words = nonzero[row, : num_nonzero[row]]
-                    map_inputs(features[row], words, context, VALUES, mapped[row])
+                    own, words, found = features[row], nonzero[row], num_nonzero[row]
+                    map_inputs(own, words, found, value_weights, mapped[row, VALUES])
                 add_context(features, count, context, scratch)
                 for row in range(count):
                     _raise(highest, features[row])
-                    num_nonzero[row] = _list_words(features[row], nonzero[row])
-            for panel in range(0 if has_context else 1, len(attention.panels)):
-                for row in range(count):
-                    words = nonzero[row, : num_nonzero[row]]
-                    multiply_sparse(features[row], words, attention, panel, products[row])
+                multiply(features, count, attention, products)
+            else:
+                for panel in range(1, len(attention.panels)):
+                    for row in range(count):
+                        words = nonzero[row, : num_nonzero[row]]
+                        multiply_sparse(features[row], words, attention, panel, products[row])
             if len(attention.panels):
                 _attend(products, count, num_aspects, softmax, logits[text])
             count = 0
@@ -180,16 +182,6 @@ def _read(
 def _raise(highest: NDArray[Any], features: NDArray[Any]) -> None:
     for column in range(0, len(features), lanes(features)):
         store(highest, column, maximum(load(features, column), load(highest, column)))
-
-
-@helper
-def _list_words(features: NDArray[Any], nonzero: NDArray[np.uint32]) -> int:
-    """List a position's four-byte words that are not zero, and return how many those are."""
-    found = 0
-    for vector in range(len(features) // lanes(features)):
-        own = load(features, vector * lanes(features))
-        found += list_nonzero(nonzero, found, own, vector * FLOAT_LANES)
-    return found
 
 
 @helper
