@@ -28,8 +28,10 @@ if TYPE_CHECKING:
     from keras_lfm.reports.summary import Summary, summarize
     from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
     from keras_lfm.settings import ModelSettings, Settings
+    from keras_lfm.workflows.analyze import analyze
     from keras_lfm.workflows.aspect_file import DraftAspect
     from keras_lfm.workflows.compare import Comparison, compare
+    from keras_lfm.workflows.descriptions import train_from_descriptions
     from keras_lfm.workflows.discover import discover
     from keras_lfm.workflows.distill import Distilled, distill
     from keras_lfm.workflows.distill.plan import Distillation
@@ -71,6 +73,7 @@ __all__ = [
     "Summary",
     "Tuned",
     "__version__",
+    "analyze",
     "build_model",
     "chunk_weights_model",
     "compare",
@@ -84,6 +87,7 @@ __all__ = [
     "read_examples",
     "suggest_file",
     "summarize",
+    "train_from_descriptions",
     "tune",
 ]
 
@@ -96,8 +100,10 @@ _NAMES_IN = {
     "reports.summary": ["Summary", "summarize"],
     "scoring.explanations": ["Evidence", "Explanation", "Phrase"],
     "settings": ["ModelSettings", "Settings"],
+    "workflows.analyze": ["analyze"],
     "workflows.aspect_file": ["DraftAspect"],
     "workflows.compare": ["Comparison", "compare"],
+    "workflows.descriptions": ["train_from_descriptions"],
     "workflows.discover": ["discover"],
     "workflows.distill": ["Distilled", "distill"],
     "workflows.distill.plan": ["Distillation"],

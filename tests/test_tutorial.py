@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -21,14 +20,10 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture
 def language_model(monkeypatch):
-    """A server on loopback that answers with the sample's own labels."""
-    answers = {
-        text: dict(zip(part.aspects, [keras_lfm.CLASSES[label] for label in labels], strict=True))
-        for part in map(keras_lfm.read_examples, ["sample", "sample:test"])
-        for text, labels in zip(part.texts, part.labels, strict=True)
-    }
+    """A server on loopback that praises the food in every review."""
+    answer = {"food": "positive", "service": "nil", "price": "nil", "ambience": "nil"}
     with serve_chat() as server:
-        server.answer = lambda request: completion(answers[request["messages"][-1]["content"]])
+        server.answer = lambda request: completion(answer)
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("no_proxy", "*")
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
@@ -44,23 +39,31 @@ def mark_as_checked(path):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="the tutorial ends with curl")
-def test_the_tutorial(brief_offline_training, language_model):
+def test_the_tutorial(brief_offline_training, language_model, monkeypatch):
+    monkeypatch.setattr("keras_lfm.workflows.descriptions._TRAINED_SENTENCES", 100)
     page = (ROOT / "docs/tutorial.md").read_text("utf-8")
     blocks = re.findall(r"```sh\n(.*?)```", page, re.S)
     *steps, serve, curl = map(shlex.split, "".join(blocks).splitlines())
-    runpy.run_path(str(ROOT / "examples" / "tutorial_files.py"), run_name="__main__")
+    shutil.copy(ROOT / "examples" / "reviews.csv", ".")
+    (aspects,) = re.findall(r"```toml\n(.*?)```", page, re.S)
+    edits = [
+        lambda: Path("analysis/aspects.toml").write_text(aspects),
+        lambda: mark_as_checked("analysis/check.xlsx"),
+    ]
     for program, *arguments in steps:
         assert program == "keras-lfm"
         assert main(arguments) == 0, arguments
         if "--out" in arguments:
             assert Path(arguments[arguments.index("--out") + 1]).exists()
-        if arguments[0] == "discover":
-            Path("aspects.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
+        if edits:
+            edits.pop(0)()
         if arguments[0] == "suggest":
             mark_as_checked("to-label.xlsx")
-    assert len(language_model.requests) == 500 + 80
-    assert "Old Town" in Path("summary.html").read_text("utf-8")
-    assert keras_lfm.load("model").has_seen(keras_lfm.read_examples("to-label.xlsx").texts).all()
+    assert len(language_model.requests) == 200
+    assert "Old Town" in Path("analysis/summary.html").read_text("utf-8")
+    taught = keras_lfm.load("analysis/model")
+    assert taught.has_seen(keras_lfm.read_examples("to-label.xlsx").texts).all()
+    assert not taught.guessed_aspects
 
     command = [sys.executable, "-m", "keras_lfm", *serve[1:], "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

@@ -13,7 +13,7 @@ from keras_lfm.version import __version__
 
 # Each is a module here with `add_arguments` and `run`. Its docstring is the command's help.
 COMMANDS = (
-    *("discover", "label", "inspect"),
+    *("analyze", "discover", "label", "inspect"),
     *("train", "tune", "distill"),
     *("evaluate", "compare", "threshold"),
     *("predict", "report", "summarize", "suggest"),

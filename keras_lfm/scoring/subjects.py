@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.arrays import aligned_empty
 from keras_lfm.scoring.kernels.ngrams import POLARITIES, NGramReader
 from keras_lfm.scoring.kernels.table import TableBuilder
+from keras_lfm.scoring.languages import in_other_language
 from keras_lfm.scoring.network import ContextWeights, Network
 from keras_lfm.scoring.scorer import Scorer
+from keras_lfm.text.languages import token_foreignness
 from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset, unit_length
 from keras_lfm.text.segments import token_roles
+from keras_lfm.text.sources import is_english
 
 _TEXTS_AT_ONCE = 8192
 
@@ -36,7 +40,7 @@ class SubjectReader:
             bias=np.zeros(0),
             attention=None,
             roles=token_roles(preset.vocabulary.tokenizer, clauses=False),
-            foreignness=None,
+            foreignness=token_foreignness(preset.vocabulary.tokens),
             whole_texts=False,
         )
         builder = TableBuilder(network.embeddings, network.ngram_kernels, network.ngram_biases)
@@ -90,3 +94,11 @@ def english_reader() -> SubjectReader:
 def subject_vectors(texts: Sequence[str]) -> Floats:
     """Give each English text a vector of unit length. Those of texts on one subject are close."""
     return english_reader().vectors(texts)
+
+
+def english_texts(texts: Sequence[str]) -> list[str]:
+    """Give the texts that are in English, or none unless most are."""
+    reader = english_reader()
+    english = list(compress(texts, ~in_other_language(reader.scorer(reader.general[None]), texts)))
+    # One short text seldom shows its language, but many together do.
+    return english if 2 * len(english) >= len(texts) and is_english(english[:2000]) else []

@@ -22,7 +22,7 @@ from keras_lfm.text.presets import ENGLISH_PRESET, Preset, read_preset
 from keras_lfm.text.segments import ESSENTIAL_MARKS
 from keras_lfm.text.sources import is_english
 from keras_lfm.text.tokenizer import Ids
-from keras_lfm.training.guesses import Guesses
+from keras_lfm.training.guesses import ENOUGH_LABELS, Guesses
 from keras_lfm.training.split import learnable, split_examples
 from keras_lfm.training.targets import Targets, as_targets
 
@@ -99,6 +99,11 @@ class Corpus:
         """For each aspect, what a guess counts beside a label."""
         labels = self.train.labels
         return self.guesses.weights(labels) if self.guesses else np.zeros(labels.shape[1], "f")
+
+    @cached_property
+    def mostly_guessed(self) -> NDArray[np.bool_]:
+        """For each aspect, whether it has guesses, and too few labels to choose a threshold on."""
+        return (self.guess_weights > 0) & ((self.train.labels != UNKNOWN).sum(0) < ENOUGH_LABELS)
 
     @cached_property
     def inherited(self) -> NDArray[np.bool_]:

@@ -39,8 +39,7 @@ from keras_lfm.training.validation import Checkpoint, KeepBestEpoch, judge, take
 # A tenth of fewer texts than this is too few to choose a threshold and a calibration on.
 _FEW_TEXTS, _FOLDS = 1000, 3
 _TEXTS_FOR_ONE_OF_NOISE = 16
-# Few labelled texts are repeated, so that guesses do not drown them.
-_MOST_GUESSES_FOR_A_LABEL, _MOST_REPEATS = 3, 8
+_EPOCHS_OF_GUESSES = 2
 
 
 def fit_corpus(
@@ -55,6 +54,8 @@ def fit_corpus(
         # They may have saved, stopped or changed the network, and a second run would ignore that.
         logger.info("With callbacks, the network is not refitted.")
         settings = replace(settings, refit=False)
+    if corpus.mostly_guessed.any():
+        settings = replace(settings, calibrate=False)
     warn_of_strong_decay(settings)
     model = new_network(corpus, settings)
     trainer = Trainer(model, corpus, settings, verbose=verbose)
@@ -98,8 +99,13 @@ class Trainer:
         self._model, self._corpus, self._settings = model, corpus, settings
         self._verbose = verbose
         self._sequences: list[Ids] = corpus.train_ids + corpus.validation_ids
+        self._repeats, epochs = 1, None
+        if corpus.guesses and corpus.is_pretrained and settings.epochs is None:
+            # Guesses are soon learned. Labels are repeated, and so seen as often as without them.
+            usual = count_epochs(settings, len(corpus.train) // settings.batch_size + 1, True)
+            self._repeats, epochs = math.ceil(usual / _EPOCHS_OF_GUESSES), _EPOCHS_OF_GUESSES
         self._steps = self._batches(range(len(corpus.train))).steps_per_epoch
-        self._epochs = count_epochs(settings, self._steps, corpus.is_pretrained)
+        self._epochs = epochs or count_epochs(settings, self._steps, corpus.is_pretrained)
         optimizer = one_cycle_optimizer(settings, self._epochs * self._steps, model, corpus)
         model.compile(optimizer, keras.losses.CategoricalCrossentropy())
         optimizer.build(model.trainable_variables)
@@ -166,11 +172,8 @@ class Trainer:
             raise SettingsError("Training diverged. Lower learning_rate.")
 
     def _batches(self, rows: Sequence[int]) -> Batches:
-        corpus = self._corpus
-        if corpus.guesses and rows:
-            repeats = math.ceil(len(corpus.guess_ids) / _MOST_GUESSES_FOR_A_LABEL / len(rows))
-            rows = [*rows] * min(repeats, _MOST_REPEATS)
-        sequences, targets = [self._sequences[row] for row in rows], corpus.targets[[*rows]]
+        corpus, rows = self._corpus, [*rows] * self._repeats
+        sequences, targets = [self._sequences[row] for row in rows], corpus.targets[rows]
         if corpus.guesses:
             guessed = corpus.guesses.probabilities * corpus.guess_weights[:, None]
             sequences, targets = sequences + corpus.guess_ids, np.concatenate([targets, guessed])
@@ -266,12 +269,11 @@ def gather(
 
 
 def _thresholds(corpus: Corpus, chosen: float) -> list[float]:
-    """The threshold that the labels have `chosen` counts for an aspect as much as its labels do."""
+    """Give the threshold that the labels have `chosen` to the aspects that they can speak for."""
     usual = np.full(len(corpus.train.aspects), THRESHOLD)
     if corpus.parent:
         usual[: len(corpus.parent.metadata.aspects)] = corpus.parent.metadata.thresholds
-    weights = np.maximum(corpus.guess_weights, corpus.inherited).astype(float)
-    return list((weights * usual + (1 - weights) * chosen).tolist())
+    return list(np.where(corpus.inherited | corpus.mostly_guessed, usual, chosen).tolist())
 
 
 def _guessed_aspects(corpus: Corpus) -> tuple[str, ...]:

@@ -13,10 +13,12 @@ from keras_lfm.files.table import match_key
 from keras_lfm.training.targets import Targets
 
 THRESHOLD = 0.4
-"""For mentions, where no label can choose a better one."""
+"""For mentions, where labels cannot choose a better one."""
+ENOUGH_LABELS = 150
+"""A threshold and a calibration that fewer texts choose are worse than the guesses' own."""
 
-# With this many labelled mentions of an aspect, its guesses count half.
-_MENTIONS_TO_HALVE = 10
+# With this many labelled mentions of an aspect, its guesses count a quarter.
+_MENTIONS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,5 +58,5 @@ class Guesses:
 
     def weights(self, labels: Labels) -> NDArray[np.float32]:
         """Say what each aspect's guesses count beside `labels`: 1 without any, and ever less."""
-        weights = _MENTIONS_TO_HALVE / (_MENTIONS_TO_HALVE + (labels > NIL).sum(axis=0))
+        weights = (_MENTIONS / (_MENTIONS + (labels > NIL).sum(axis=0))) ** 2
         return np.asarray(weights * self.probabilities.any(axis=(0, 2)), np.float32)

@@ -1,31 +1,40 @@
-"""The TOML file of aspects, which `discover` drafts, people edit and `label` reads."""
+"""The TOML file of aspects, which `discover` drafts, people edit, and `train` and `label` read."""
 
 import json
 import os
+import re
 import textwrap
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from keras_lfm.data import names
-from keras_lfm.data.examples import LABELLED_BY_COLUMN, match_key
+from keras_lfm.data.examples import LABELLED_BY_COLUMN
+from keras_lfm.data.label_sheet import CHECKED_COLUMN
 from keras_lfm.data.labels import check_aspect_names
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
 from keras_lfm.files.source import Text, open_source
+from keras_lfm.files.table import match_key
 from keras_lfm.files.writing import replacing
-from keras_lfm.messages import quote
+from keras_lfm.messages import listing, quote
 
 MOST_ASPECTS = 250  # OpenAI allows a schema 1,000 enum values, and an aspect takes four.
 
+Aspects = str | os.PathLike[str] | Mapping[str, str]
+"""A file of aspects, or their names and descriptions."""
+
+_GENERAL = "general"
+_GENERAL_NAME = re.compile(r"(overall|general)([ _]?(experience|opinion|impression|satisfaction))?")
+_GENERAL_DESCRIPTION = re.compile(r"overall\b|[^,;:]*\bas a whole\b")
 _FORM = (
     "Write the line [aspects], and below it a line for each aspect with straight quotes, as in: "
     '"customer service" = "help from staff, by any channel"'
 )
 _INVITATION = """\
 A draft: edit it. Delete the aspects that you would not act on, merge those that are one, rename \
-them, and add what is missing. Whoever labels the texts sees only the names and the descriptions, \
-so say in each description what belongs to the aspect. Then run `keras-lfm label` on this file."""
+them, and add what is missing. A description lists what belongs to the aspect, in the words that \
+people use, with commas between them. `keras-lfm analyze`, `train` and `label` read this file."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +54,35 @@ class DraftAspect:
     quotes: tuple[str, ...]
 
 
-def read_aspects(source: str | os.PathLike[str] | Mapping[str, str]) -> dict[str, str]:
+def read_aspects(source: Aspects) -> dict[str, str]:
     """Return each aspect's name and description, from a file or a mapping, once checked."""
+    return _read(source)[0]
+
+
+def read_descriptions(source: Aspects) -> tuple[dict[str, str], str | None]:
+    """Return the aspects to learn from, and the one for the thing as a whole, if there is one."""
+    aspects, general = _read(source)
+    if blank := [name for name, text in aspects.items() if not any(map(str.isalnum, text))]:
+        raise DataError(
+            f"The description of {listing(blank)} is empty. List what belongs to the aspect, as "
+            'in: delivery = "delivery, couriers, parcels, tracking"'
+        )
+    named = [name for name in aspects if _GENERAL_NAME.fullmatch(name.lower())]
+    evident = named or [
+        k for k, text in aspects.items() if _GENERAL_DESCRIPTION.match(text.lower())
+    ]
+    if not general and len(evident) > 1:
+        raise DataError(
+            f"Each of {listing(evident)} reads like the aspect for the thing as a whole. Reword "
+            f"them, or say which one it is in a line such as: general = {_toml_string(evident[0])}"
+        )
+    return aspects, general or next(iter(evident), None)
+
+
+def _read(source: Aspects) -> tuple[dict[str, str], str | None]:
+    """Return the aspects, and the one that is marked as general."""
     if isinstance(source, Mapping):
-        return _checked(source, "The mapping")
+        return _marked(source, None, "The mapping")
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"aspects must be a file, or map names to descriptions. Received: {source}")
     with open_source(source) as opened:
@@ -57,9 +91,24 @@ def read_aspects(source: str | os.PathLike[str] | Mapping[str, str]) -> dict[str
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise DataError(f"{source} is not a TOML file of aspects: {error}. {_FORM}") from None
-    if stray := document.keys() - {"aspects"}:
+    if stray := document.keys() - {"aspects", _GENERAL}:
         raise DataError(f"{source} has {quote(min(stray))} outside [aspects]. {_FORM}")
-    return _checked(document.get("aspects"), os.fspath(source))
+    return _marked(document.get("aspects"), document.get(_GENERAL), os.fspath(source))
+
+
+def _marked(entries: object, mark: object, source: str) -> tuple[dict[str, str], str | None]:
+    aspects = _checked(entries, source)
+    spellings = {match_key(name): name for name in aspects}
+    # In a mapping, or typed at the end of a file, the mark stands among the aspects.
+    if mark is None and match_key(aspects.get(_GENERAL, "")) in spellings.keys() - {_GENERAL}:
+        mark = aspects.pop(_GENERAL)
+    general = spellings.get(match_key(str(mark)))
+    if mark is not None and general is None:
+        raise DataError(
+            f"{source} marks {quote(str(mark))} as general, but its aspects are "
+            f"{listing(aspects)}. Name one of them, or delete that line."
+        )
+    return aspects, None if mark is None else general
 
 
 def _checked(aspects: object, source: str) -> dict[str, str]:
@@ -69,7 +118,7 @@ def _checked(aspects: object, source: str) -> dict[str, str]:
         raise DataError(
             f"{source} has {len(aspects):,} aspects, and the limit is {MOST_ASPECTS}. Merge some."
         )
-    taken = {"", "text", LABELLED_BY_COLUMN}
+    taken = {"", "text", LABELLED_BY_COLUMN, CHECKED_COLUMN}
     for name, description in aspects.items():
         if not isinstance(name, str) or not isinstance(description, str):
             raise DataError(f"{source} gives {quote(str(name))} no text as description. {_FORM}")
@@ -87,14 +136,14 @@ def _checked(aspects: object, source: str) -> dict[str, str]:
     return {one_line(name): one_line(description) for name, description in aspects.items()}
 
 
-def write_draft(drafts: Sequence[DraftAspect], target: str) -> None:
-    """Write a new file, with each aspect's share and quotes as comments above it."""
+def write_draft(drafts: Sequence[DraftAspect], target: str, *, overwrite: bool = False) -> None:
+    """Write the file, with each aspect's share and quotes as comments above it."""
     lines = [*(f"# {line}" for line in textwrap.wrap(_INVITATION, 96)), "", "[aspects]"]
     for draft in drafts:
         lines += ["", f"# {draft.share:.1%} of the texts, such as:"]
         lines += [f"#   {one_line(passage)}" for passage in draft.quotes]
         lines.append(f"{_toml_string(draft.name)} = {_toml_string(draft.description)}")
-    with replacing(target, overwrite=False) as file:
+    with replacing(target, overwrite=overwrite) as file:
         file.write("".join(f"{line}\n" for line in lines).encode())
 
 

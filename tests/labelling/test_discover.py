@@ -73,6 +73,17 @@ def test_the_command_keeps_a_file_that_exists(server, capsys):
     assert main(["discover", "in.txt"]) == 2
     assert "aspects.toml exists" in capsys.readouterr().err
     assert len(read_aspects("aspects.toml")) == 2
+    assert main(["discover", "in.txt", "-n", "3", "--overwrite"]) == 0
+    assert len(read_aspects("aspects.toml")) == 3
+
+
+def test_markup_dates_and_other_languages_are_no_subjects():
+    months = ["March", "June", "October", "Friday"]
+    texts = [f"The {months[i % 4]} was great.<br /><br>{each}" for i, each in enumerate(comments())]
+    spanish = "La comida {} estaba muy buena, pero el camarero tardó mucho en traer la cuenta."
+    drafts = discover([*texts, *map(spanish.format, range(300))])
+    assert set().union(*map(words_of, drafts)) == {noun for own in NOUNS.values() for noun in own}
+    assert not any("<br" in quote for draft in drafts for quote in draft.quotes)
 
 
 @pytest.mark.parametrize("texts", [["great", "the best!"], ["1", "2 😀"], ["The soup was cold."]])
@@ -90,6 +101,8 @@ def test_texts_stay_text_in_the_file(tmp_path):
 
 def test_subjects_that_a_classifier_covers_are_left_out():
     class KnowsPrices:
+        decide = None
+
         def predict(self, texts):
             return [
                 {"price": "neutral"}

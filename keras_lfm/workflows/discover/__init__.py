@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from keras_lfm.checks import check_integer
-from keras_lfm.classifier import AspectClassifier, load
-from keras_lfm.data.examples import match_key
+from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
+from keras_lfm.files.table import match_key
 from keras_lfm.files.writing import STANDARD_OUTPUT, check_target
 from keras_lfm.messages import counted, listing, logger
 from keras_lfm.workflows.aspect_file import DraftAspect, one_line, write_draft
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 ASPECT_COUNT = 15
 
 _SAMPLE_SIZE = 30_000
-_DESCRIBING_WORDS = 10
+_DESCRIBING_WORDS = 8
 _LONGEST_QUOTE = 160
+_TOKENS_AN_ASPECT = 60
 _SEGMENTS_TO_PREDICT = 200
 # A classifier also puts many segments of a subject that is new to it under the nearest aspect.
 _COVERED_SHARE = 0.75
@@ -53,20 +54,22 @@ def discover(
     out: str | os.PathLike[str] | None = None,
     n: int = ASPECT_COUNT,
     llm: LLM | str | None = None,
-    model: AspectClassifier | str | os.PathLike[str] | None = None,
+    model: "ModelLike | None" = None,
     seed: int = 0,
     options: ReadOptions | None = None,
+    overwrite: bool = False,
 ) -> list[DraftAspect]:
     """Draft aspects from unlabelled texts, the most often mentioned first. It needs no network.
 
     Args:
         texts: A file, a dataset's name, "-" for standard input, or the texts themselves.
-        out: A new TOML file to write the draft to, for people to edit and `label` to read.
+        out: A TOML file to write the draft to, for people to edit, and `train` or `label` to read.
         n: The most aspects to draft.
         llm: A language model that names and merges them. It is sent a few quotes of each.
         model: A trained classifier, or its folder. Subjects that it covers are left out.
         seed: Chooses the texts that are read, if there are more than 30,000.
         options: How to read `texts`, where that is not detected.
+        overwrite: Whether `out` may replace a file.
     """
     from keras_lfm.workflows.discover.subjects import find_subjects
 
@@ -74,8 +77,8 @@ def discover(
     check_integer("seed", seed, minimum=0)
     llm = LLM(llm) if isinstance(llm, str) else llm
     if out is not None and out != STANDARD_OUTPUT:
-        check_target(os.fspath(out), suffixes=[".toml"], overwrite=False)
-    classifier = load(model) if isinstance(model, str | os.PathLike) else model
+        check_target(os.fspath(out), suffixes=[".toml"], overwrite=overwrite)
+    classifier = None if model is None else as_classifier(model)
 
     sample = draw_sample(texts, _SAMPLE_SIZE, seed, options)
     subjects, read = find_subjects(sample.strings(0))
@@ -93,14 +96,14 @@ def discover(
     drafts = drafts or [_draft(s.name, _describe(s), [s], read) for s in subjects[:n]]
     drafts.sort(key=lambda draft: -draft.share)
     if out is not None:
-        write_draft(drafts, os.fspath(out))
+        write_draft(drafts, os.fspath(out), overwrite=overwrite)
     logger.info("Drafted %s from %s.", counted(len(drafts), "aspect"), counted(read, "text"))
     return drafts
 
 
 def _describe(subject: "Subject") -> str:
-    words = dict.fromkeys([subject.name, *subject.words[1:_DESCRIBING_WORDS]])
-    return f"opinions on {', '.join(words)} and the like"
+    words = dict.fromkeys([subject.name, *subject.words[:_DESCRIBING_WORDS]])
+    return ", ".join(words)
 
 
 def _draft(name: str, description: str, subjects: Sequence["Subject"], read: int) -> DraftAspect:
@@ -140,7 +143,7 @@ def _named_by(llm: LLM, subjects: Sequence["Subject"], n: int, read: int) -> lis
         {"role": "system", "content": _NAMING.format(n=n)},
         {"role": "user", "content": json.dumps(groups, ensure_ascii=False)},
     ]
-    with contextlib.closing(Chat(llm, _NAMING_SCHEMA)) as chat:
+    with contextlib.closing(Chat(llm, _NAMING_SCHEMA, answer_tokens=_TOKENS_AN_ASPECT * n)) as chat:
         logger.info(
             "Sending the key words and quotes of %s to %s: about %s.",
             counted(len(groups), "subject"),

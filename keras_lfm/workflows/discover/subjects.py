@@ -1,8 +1,6 @@
 """Grouping the segments of texts by what they speak of."""
 
-import html
 import itertools
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,28 +8,31 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from keras_lfm.messages import logger
-from keras_lfm.text.presets import ENGLISH_PRESET, read_preset
+from keras_lfm.messages import counted, logger
+from keras_lfm.scoring.subjects import english_texts
+from keras_lfm.text.presets import unit_length
 from keras_lfm.text.segments import split_segments
-from keras_lfm.text.sources import is_english
+from keras_lfm.text.spelling import respell
 from keras_lfm.text.tokenizer import WordSplitter
 from keras_lfm.workflows.discover.words import (
     ENGLISH_GRAMMAR,
     OTHER_GRAMMAR,
+    USUAL_NAMES,
     Lexicon,
+    Reals,
     WordLists,
     build_lexicon,
     fold_plurals,
-    normalize,
 )
 
 QUOTES = 3
 
 _MOST_SEGMENTS = 100_000
 _CLUSTERED_WORDS = 200
-_NOUNS_TO_A_SUBJECT = 3.5  # on average
-_FARTHEST_MERGE = 0.92  # cosine distance
+_FARTHEST_MERGE = 0.7  # cosine distance
 _LEAST_SIMILARITY = 0.4  # of a segment to its subject
+_LEAST_FIT = 0.55  # of a noun to the subject that it describes
+_LEAST_FOR_A_NAME, _LEAST_FOR_A_PART = 0.58, 0.48
 _QUOTE_WORDS = range(6, 21)
 
 
@@ -40,7 +41,7 @@ class Subject:
     """A group of nouns, and the segments that are nearer to it than to any other.
 
     Attributes:
-        name: Its most important noun, or the phrase in which that mostly stands.
+        name: A usual name that fits it, or else its most important noun, as that mostly stands.
         words: Its nouns, the most important first.
         segments: Its segments, in random order.
         quotes: Typical segments, with different nouns where it has several.
@@ -56,39 +57,45 @@ class Subject:
 
 def find_subjects(texts: Sequence[str]) -> tuple[list[Subject], int]:
     """Return the subjects, the most important first, and how many of the texts were read."""
+    grammar = ENGLISH_GRAMMAR if (english := english_texts(texts)) else OTHER_GRAMMAR
+    if not english:
+        logger.warning("These texts do not seem to be English, so expect a rough draft.")
+    elif others := len(texts) - len(english):
+        logger.info("Left out %s in other languages.", counted(others, "text"))
+    texts = english or texts
+
     segments: list[str] = []
     origins: list[int] = []
     for index, text in enumerate(texts):
-        segments += split_segments(html.unescape(text))
+        segments += split_segments(respell(text))
         origins += [index] * (len(segments) - len(origins))
         if len(segments) >= _MOST_SEGMENTS:
             texts = texts[: index + 1]
             break
 
-    grammar = ENGLISH_GRAMMAR if is_english(texts[:2000]) else OTHER_GRAMMAR
-    if grammar is not ENGLISH_GRAMMAR:
-        logger.warning("These texts do not seem to be English, so expect a rough draft.")
-    words = fold_plurals(list(map(WordSplitter(), segments)), grammar)
-    lexicon = build_lexicon(words, grammar, read_preset(ENGLISH_PRESET).vocabulary)
-    if lexicon is None or not (groups := _cluster_nouns(lexicon)):
+    words = fold_plurals(list(map(WordSplitter(spelling=False), segments)), grammar)
+    lexicon = build_lexicon(words, grammar)
+    if lexicon is None or not (groups := _by_name(_cluster_nouns(lexicon), lexicon)):
         return [], len(texts)
 
-    centres = normalize([np.sqrt(lexicon.importance[g]) @ lexicon.vectors[g] for g in groups])
+    centres = np.stack([_centre(group, lexicon) for group in groups.values()])
     similarity = (
-        normalize(lexicon.occurs @ (lexicon.weights[:, None] * lexicon.vectors)) @ centres.T
+        unit_length(lexicon.occurs @ (lexicon.weights[:, None] * lexicon.vectors)) @ centres.T
     )
     closeness = similarity.max(axis=1)
     nearest = np.where(closeness >= _LEAST_SIMILARITY, similarity.argmax(axis=1), -1)
     subjects = []
-    for index, group in enumerate(groups):
+    for index, (key, group) in enumerate(groups.items()):
         rows = np.flatnonzero(nearest == index).tolist()
-        nouns = [lexicon.words[word] for word in group]
+        fits = lexicon.vectors[group] @ centres[index]
+        nouns = [lexicon.words[word] for word in np.compress(fits >= _LEAST_FIT, group)]
         ranked = sorted(
             rows, key=lambda row: (len(words[row]) not in _QUOTE_WORDS, -closeness[row])
         )
         quotes = _choose_quotes({segments[row]: words[row] for row in ranked}, nouns)
-        if len(rows) >= QUOTES:
-            name = _name(nouns[0], [words[row] for row in rows], lexicon)
+        if nouns and len(rows) >= QUOTES:
+            own = [words[row] for row in rows]
+            name = key if key in USUAL_NAMES else _name(nouns[0], own, lexicon)
             sources = frozenset(origins[row] for row in rows)
             subjects.append(Subject(name, nouns, [segments[row] for row in rows], quotes, sources))
     return subjects, len(texts)
@@ -101,11 +108,29 @@ def _cluster_nouns(lexicon: Lexicon) -> list[list[int]]:
     if len(nouns) < 2:
         return [[noun] for noun in nouns.tolist()]
     tree = linkage(lexicon.vectors[nouns], "average", "cosine")
-    # Distances shrink as the texts grow in number, so no one limit on them would suit all files.
-    enough = tree[-math.ceil(len(nouns) / _NOUNS_TO_A_SUBJECT), 2]
-    clusters = fcluster(tree, min(enough, _FARTHEST_MERGE), "distance") - 1
+    clusters = fcluster(tree, _FARTHEST_MERGE, "distance") - 1
     order = np.argsort(-np.bincount(clusters, lexicon.importance[nouns]), kind="stable")
     return [nouns[clusters == cluster].tolist() for cluster in order]
+
+
+def _by_name(groups: list[list[int]], lexicon: Lexicon) -> dict[str, list[int]]:
+    """Give each group a usual name that fits, or join it to a larger one, or use its noun."""
+    named: dict[str, list[int]] = {}
+    for group in groups:
+        name, centre = lexicon.words[group[0]], _centre(group, lexicon)
+        if name not in USUAL_NAMES:
+            usual = lexicon.usual_names @ centre
+            larger = np.array([_centre(own, lexicon) @ centre for own in named.values()])
+            if usual.max() >= _LEAST_FOR_A_NAME:
+                name = USUAL_NAMES[usual.argmax()]
+            elif larger.max(initial=0) >= _LEAST_FOR_A_PART:
+                name = [*named][larger.argmax()]
+        named[name] = sorted(named.get(name, []) + group, key=lambda i: -lexicon.importance[i])
+    return named
+
+
+def _centre(group: list[int], lexicon: Lexicon) -> Reals:
+    return unit_length(np.sqrt(lexicon.importance[group]) @ lexicon.vectors[group])
 
 
 def _name(noun: str, segments: WordLists, lexicon: Lexicon) -> str:

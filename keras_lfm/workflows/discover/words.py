@@ -1,23 +1,29 @@
-"""Finding the nouns that name subjects, and giving words vectors that ignore praise and blame."""
+"""Finding the nouns that name subjects, and giving words vectors that say what they are about."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 
-from keras_lfm.text import Vocabulary
+from keras_lfm.scoring.subjects import english_reader
+from keras_lfm.text.presets import unit_length
 
 Reals = NDArray[np.floating]
 WordLists = Sequence[Sequence[str]]
 
+USUAL_NAMES = (
+    *("atmosphere", "booking", "cleanliness", "comfort", "communication", "controls", "decor"),
+    *("delivery", "design", "drinks", "ease of use", "food", "location", "noise", "price"),
+    *("reliability", "seating", "size", "sound", "staff", "transport", "waiting time"),
+)
+"""Names for subjects that people speak of in other words: "an hour" is about waiting time."""
+
 _MOST_WORDS = 3000
-_MOOD_DIRECTIONS = 4
-_WEIGHT_OF_COMPANY = 1.1  # A word's company is the other words of the segments that have it.
-_WEIGHT_OF_PIECES = 0.5
-_COUNT_FOR_COMPANY = 25  # With this many uses, a word's company has half of its weight.
+_SHARE_POINTED_AT = 0.1
 
 
 def _words(words: str) -> frozenset[str]:
@@ -50,7 +56,8 @@ ENGLISH_GRAMMAR = Grammar(
         """is was are were be been am m re very so too really quite not t i we you they he she it
         to will would can could ve ll d"""
     ),
-    # Function words, and then the nouns and verbs that name no subject in any field.
+    # Function words, and then the nouns and verbs that name no subject in any field, such as
+    # dates and the writer's company.
     stop_words=_words(
         """a about above across after again against all almost alone along already also although
         always am among an and another any anyone anything anyway anywhere are around as at back be
@@ -72,7 +79,16 @@ ENGLISH_GRAMMAR = Grammar(
         amount bit couple day days end fact find found front full get give go issue issues keep kind
         lot lots made make month months move name night overall part people point problem problems
         put reason see seem seemed seems show side sort take thing things time times today top try
-        way week weeks year years"""
+        way week weeks year years came come comes went going got getting having need needs makes
+        took taken trying little plenty rest second yes thank thanks person experience stay visit
+        trip like maybe lack
+
+        january february march april june july august september october november december jan feb
+        aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday weekend
+        morning afternoon evening nights yesterday tonight summer winter spring autumn fall
+
+        wife husband partner boyfriend girlfriend fiance son daughter mother father mom mum dad
+        sister brother parents family friend friends"""
     ),
 )
 
@@ -102,6 +118,7 @@ class Lexicon:
         weights: (words,), near 1 for a noun and near 0 for an adjective or a verb.
         importance: (words,), high for a noun on which opinions are often given.
         vectors: (words, width), of length 1, and close for words of one subject.
+        usual_names: (names, width), the same for `USUAL_NAMES`.
     """
 
     words: list[str]
@@ -109,9 +126,10 @@ class Lexicon:
     weights: Reals
     importance: Reals
     vectors: Reals
+    usual_names: Reals
 
 
-def build_lexicon(segments: WordLists, grammar: Grammar, vocabulary: Vocabulary) -> Lexicon | None:
+def build_lexicon(segments: WordLists, grammar: Grammar) -> Lexicon | None:
     """Weigh and embed the words of `segments`. Returns `None` if they have no word of content."""
     ignored = grammar.stop_words | _MOOD_WORDS
     content = [
@@ -133,15 +151,18 @@ def build_lexicon(segments: WordLists, grammar: Grammar, vocabulary: Vocabulary)
     judged = np.array([not _MOOD_WORDS.isdisjoint(segment) for segment in segments], float)
     rates = (occurs.T @ judged + 5 * judged.mean()) / (counts + 5) + 0.01
 
-    meanings, is_whole = _embed_without_mood(words, vocabulary)
-    company = (
-        _embed_company(occurs, meanings, nouns) * (counts / (counts + _COUNT_FOR_COMPANY))[:, None]
-    )
-    # The mean of a rare word's pieces says more of its spelling than of its meaning.
-    trust = np.where(is_whole, 1, _WEIGHT_OF_PIECES)[:, None]
-    vectors = normalize(trust * meanings + _WEIGHT_OF_COMPANY * company)
     importance = counts * nouns**2 * rates * (nouns > 0.35)
-    return Lexicon(words, occurs, nouns**2, importance, vectors)
+    importance[_names_the_whole(segments, words, counts)] = 0
+
+    reader = english_reader()
+    meanings = reader.vectors(words)
+    mean = np.average(meanings, axis=0, weights=nouns)
+    # Both staff and service are friendly or rude, so the segments that have a word count too.
+    subjects = reader.vectors([" ".join(segment) for segment in segments])
+    company = unit_length(occurs.T @ (subjects - subjects.mean(axis=0)))
+    vectors = unit_length(unit_length(meanings - mean) + company)
+    usual_names = unit_length(reader.vectors(USUAL_NAMES) - mean)
+    return Lexicon(words, occurs, nouns**2, importance, vectors, usual_names)
 
 
 def fold_plurals(segments: WordLists, grammar: Grammar) -> list[list[str]]:
@@ -154,12 +175,6 @@ def fold_plurals(segments: WordLists, grammar: Grammar) -> list[list[str]]:
         if plural.endswith("s") and len(stem) > 2 and stem in counts:
             spelling[plural] = spelling[stem] = max(stem, plural, key=counts.__getitem__)
     return [[spelling.get(word, word) for word in segment] for segment in segments]
-
-
-def normalize(rows: ArrayLike) -> Reals:
-    """Scale each row to length 1. A row of zeros stays as it is."""
-    lengths = np.linalg.norm(np.asarray(rows), axis=1, keepdims=True)
-    return np.asarray(rows) / np.where(lengths > 1e-12, lengths, 1)
 
 
 def _noun_likeness(segments: WordLists, words: Sequence[str], grammar: Grammar) -> Reals:
@@ -187,29 +202,8 @@ def _noun_likeness(segments: WordLists, words: Sequence[str], grammar: Grammar) 
     return np.array([noun[word] / (noun[word] + other[word]) for word in words])
 
 
-def _embed_without_mood(
-    words: Sequence[str], vocabulary: Vocabulary
-) -> tuple[Reals, NDArray[np.bool_]]:
-    """Return pretrained vectors less their part along "good" and "bad", and which are one token."""
-    assert vocabulary.vectors is not None
-    tokens = vocabulary.tokenizer.encode([*words, *sorted(_MOOD_WORDS)])
-    table = normalize([vocabulary.vectors[ids].sum(axis=0) for ids in tokens])
-    vectors, moods = table[: len(words)], table[len(words) :]
-    directions = np.linalg.svd(moods, full_matrices=False).Vh[:_MOOD_DIRECTIONS]
-    vectors -= vectors @ directions.T @ directions
-    is_whole = np.array([len(ids) == 1 for ids in tokens[: len(words)]])
-    return normalize(vectors - vectors.mean(axis=0)), is_whole
-
-
-def _embed_company(occurs: sparse.csr_matrix, meanings: Reals, nouns: Reals) -> Reals:
-    """Describe each word by what is said of it: both staff and service are friendly or rude.
-
-    Nouns count for little as company, since "price, size and weight" lists different subjects.
-    """
-    together = (occurs.T @ occurs).toarray()
-    totals = together.sum(axis=0)
-    expected = np.outer(totals, totals) / totals.sum()
-    surplus = np.maximum(together - expected, 0) / np.sqrt(expected + 1)
-    np.fill_diagonal(surplus, 0)
-    vectors = normalize(surplus * (1 - nouns) @ meanings)
-    return normalize(vectors - vectors.mean(axis=0))
+def _names_the_whole(segments: WordLists, words: Sequence[str], counts: Reals) -> NDArray[np.bool_]:
+    """Tell the names of the thing that is reviewed from its aspects: it is "this hotel"."""
+    pairs = itertools.chain.from_iterable(map(itertools.pairwise, segments))
+    pointed_at = Counter(second for first, second in pairs if first in ("this", "these"))
+    return np.array([pointed_at[word] for word in words]) > _SHARE_POINTED_AT * counts + 2
