@@ -10,20 +10,26 @@ import numpy as np
 from keras_lfm.models.devices import shareable_rows
 from keras_lfm.text.padding import batch_rows, pad, plan_batches
 from keras_lfm.text.tokenizer import Ids
+from keras_lfm.training.joining import Joiner
 from keras_lfm.training.targets import Targets
 
 
 class Batches:
-    """Endless length-bucketed (ids, targets) batches, shuffled anew in each epoch."""
+    """Endless length-bucketed (ids, targets) batches, shuffled and joined anew in each pass."""
 
     def __init__(
-        self, sequences: Sequence[Ids], targets: Targets, batch_size: int, seed: int
+        self,
+        sequences: Sequence[Ids],
+        targets: Targets,
+        batch_size: int,
+        seed: int,
+        join: Joiner | None = None,
     ) -> None:
-        self._sequences = sequences
-        self._targets = targets
+        self._sequences, self._targets, self._join = sequences, targets, join
         self._batch_size = batch_size
         self._rng = np.random.default_rng(seed)
-        self._plan = plan_batches(sequences, batch_size, self._rng)
+        self._plan: list[tuple[list[Ids], Targets, int]] = []
+        self._add_pass()
         self.steps_per_epoch = len(self._plan)
 
     def __iter__(self) -> Iterator[tuple[Ids, Targets]]:
@@ -47,12 +53,21 @@ class Batches:
 
     def _batch(self, step: int) -> tuple[Ids, Targets]:
         while step >= len(self._plan):
-            self._plan += plan_batches(self._sequences, self._batch_size, self._rng)
-        indices, length = self._plan[step]
+            self._add_pass()
+        sequences, own, length = self._plan[step]
         # Rows that only fill the batch up are unknown, so they add nothing to the loss.
         wanted = batch_rows(length, self._batch_size)
         rows = shareable_rows(wanted)
         targets = np.zeros((rows, *self._targets.shape[1:]), np.float32)
         # The loss is a mean over the rows, of which more devices may need more.
-        targets[: len(indices)] = self._targets[indices] * (rows / wanted)
-        return pad([self._sequences[index] for index in indices], rows, length), targets
+        targets[: len(own)] = own * (rows / wanted)
+        return pad(sequences, rows, length), targets
+
+    def _add_pass(self) -> None:
+        sequences, targets = self._sequences, self._targets
+        if self._join:
+            sequences, targets = self._join(sequences, targets, self._rng)
+        self._plan += [
+            ([sequences[index] for index in indices], targets[indices], length)
+            for indices, length in plan_batches(sequences, self._batch_size, self._rng)
+        ]

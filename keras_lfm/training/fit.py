@@ -24,6 +24,7 @@ from keras_lfm.training.batches import Batches
 from keras_lfm.training.calibration import fit_tempering, temper, temper_head
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.guesses import THRESHOLD
+from keras_lfm.training.joining import Joiner
 from keras_lfm.training.meter import Meter
 from keras_lfm.training.schedule import (
     WARMUP_SHARE,
@@ -181,7 +182,9 @@ class Trainer:
             noise = corpus.noise[: len(sequences) // _TEXTS_FOR_ONE_OF_NOISE]
             silent = as_targets(np.full((len(noise), targets.shape[1]), NIL, np.int8))
             sequences, targets = sequences + noise, np.concatenate([targets, silent])
-        return Batches(sequences, targets, self._settings.batch_size, self._settings.seed)
+        settings = sized(self._settings, corpus)
+        join = Joiner(corpus.vocabulary.tokenizer) if settings.context else None
+        return Batches(sequences, targets, settings.batch_size, settings.seed, join)
 
 
 class ReportProgress(keras.callbacks.Callback):
