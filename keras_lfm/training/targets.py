@@ -1,7 +1,6 @@
 """What a network is trained towards: four probabilities for each text and aspect.
 
 A true label is a one among zeros, and an unknown cell is all zeros, so it adds nothing to a loss.
-A guess that counts less than a label adds up to less than one.
 """
 
 import numpy as np
@@ -21,11 +20,10 @@ def join_targets(parts: Targets) -> Targets:
     """The targets of a text that consists of the parts along the first axis.
 
     It is silent on an aspect only if every part is, and the parts that speak share the polarity.
-    The whole counts as much as its least part, so what is unknown of one is unknown of it.
+    What is unknown of one part is unknown of the whole.
     """
-    weights = parts.sum(axis=-1, keepdims=True)
-    parts = parts / np.maximum(weights, 1e-12)
     silent = parts[..., NIL, None].prod(axis=0)
     polarities = parts[..., POSITIVE:].sum(axis=0)
     polarities *= (1 - silent) / np.maximum(polarities.sum(axis=-1, keepdims=True), 1e-12)
-    return np.concatenate([silent, polarities], axis=-1) * weights.min(axis=0)
+    is_known = parts.any(axis=-1, keepdims=True).all(axis=0)
+    return np.concatenate([silent, polarities], axis=-1) * is_known

@@ -7,7 +7,7 @@ import keras_lfm
 from keras_lfm.classes import NIL, POSITIVE, UNKNOWN
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.guesses import Guesses
-from keras_lfm.training.targets import as_targets, join_targets
+from keras_lfm.training.targets import as_targets
 from tests.tiny import TINY, tiny_examples
 
 TRUTH = tiny_examples()
@@ -35,12 +35,6 @@ def test_a_parent_overrules_the_guesses_unless_it_too_only_guessed():
     assert (given[:, :2] == POSITIVE).all()
     assert given[:, 2].tolist() == TRUTH.labels[:, 1].tolist()
     assert NIL in given[:, 2]
-
-
-def test_joined_guesses_keep_their_meaning_and_their_weight():
-    nil, praise = as_targets(np.array([NIL, POSITIVE]))
-    joined = join_targets(np.array([[0.2 * nil, 0.2 * nil], [0.2 * nil, praise]]))
-    np.testing.assert_allclose(joined, [0.2 * nil, 0.2 * praise], atol=1e-6)
 
 
 @pytest.mark.many_trainings
