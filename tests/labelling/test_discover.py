@@ -77,8 +77,8 @@ def test_the_command_keeps_a_file_that_exists(server, capsys):
     assert len(read_aspects("aspects.toml")) == 3
 
 
-def test_markup_dates_and_other_languages_are_no_subjects():
-    months = ["March", "June", "October", "Friday"]
+def test_markup_dates_brands_and_other_languages_are_no_subjects():
+    months = ["March", "June", "Toyota", "Friday"]
     texts = [f"The {months[i % 4]} was great.<br /><br>{each}" for i, each in enumerate(comments())]
     spanish = "La comida {} estaba muy buena, pero el camarero tardó mucho en traer la cuenta."
     drafts = discover([*texts, *map(spanish.format, range(300))])

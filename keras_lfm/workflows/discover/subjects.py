@@ -1,6 +1,7 @@
 """Grouping the segments of texts by what they speak of."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ _FARTHEST_MERGE = 0.7  # cosine distance
 _LEAST_SIMILARITY = 0.4  # of a segment to its subject
 _LEAST_FIT = 0.55  # of a noun to the subject that it describes
 _LEAST_FOR_A_NAME, _LEAST_FOR_A_PART = 0.58, 0.48
+_LEAST_TO_NAME_ALONE = 0.2  # of a group's importance
+_CAPITALISED = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+\b")
 _QUOTE_WORDS = range(6, 21)
 
 
@@ -41,7 +44,7 @@ class Subject:
     """A group of nouns, and the segments that are nearer to it than to any other.
 
     Attributes:
-        name: A usual name that fits it, or else its most important noun, as that mostly stands.
+        name: A usual name that fits it, or else its most important noun or two.
         words: Its nouns, the most important first.
         segments: Its segments, in random order.
         quotes: Typical segments, with different nouns where it has several.
@@ -74,7 +77,8 @@ def find_subjects(texts: Sequence[str]) -> tuple[list[Subject], int]:
             break
 
     words = fold_plurals(list(map(WordSplitter(spelling=False), segments)), grammar)
-    lexicon = build_lexicon(words, grammar)
+    capitalised = _CAPITALISED.findall("\n".join(segments)) if english else []
+    lexicon = build_lexicon(words, grammar, Counter(map(str.lower, capitalised)))
     if lexicon is None or not (groups := _by_name(_cluster_nouns(lexicon), lexicon)):
         return [], len(texts)
 
@@ -96,6 +100,9 @@ def find_subjects(texts: Sequence[str]) -> tuple[list[Subject], int]:
         if nouns and len(rows) >= QUOTES:
             own = [words[row] for row in rows]
             name = key if key in USUAL_NAMES else _name(nouns[0], own, lexicon)
+            weights = lexicon.importance[group]
+            if key not in USUAL_NAMES and weights[0] < _LEAST_TO_NAME_ALONE * weights.sum():
+                name = " and ".join(nouns[:2])
             sources = frozenset(origins[row] for row in rows)
             subjects.append(Subject(name, nouns, [segments[row] for row in rows], quotes, sources))
     return subjects, len(texts)

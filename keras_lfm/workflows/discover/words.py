@@ -129,8 +129,13 @@ class Lexicon:
     usual_names: Reals
 
 
-def build_lexicon(segments: WordLists, grammar: Grammar) -> Lexicon | None:
-    """Weigh and embed the words of `segments`. Returns `None` if they have no word of content."""
+def build_lexicon(
+    segments: WordLists, grammar: Grammar, capitalised: Counter[str]
+) -> Lexicon | None:
+    """Weigh and embed the words of `segments`. Returns `None` if they have no word of content.
+
+    A word that is mostly `capitalised` within a sentence names a brand or a town, and no subject.
+    """
     ignored = grammar.stop_words | _MOOD_WORDS
     content = [
         {w for w in segment if w.isalpha() and (len(w) > 1 or not w.isascii())} - ignored
@@ -153,6 +158,7 @@ def build_lexicon(segments: WordLists, grammar: Grammar) -> Lexicon | None:
 
     importance = counts * nouns**2 * rates * (nouns > 0.35)
     importance[_names_the_whole(segments, words, counts)] = 0
+    importance[np.array([capitalised[word] for word in words]) > counts / 2] = 0
 
     reader = english_reader()
     meanings = reader.vectors(words)
