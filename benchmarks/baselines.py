@@ -12,7 +12,7 @@ from sklearn.pipeline import make_union
 from sklearn.preprocessing import FunctionTransformer
 
 from keras_lfm import CLASSES, Examples, Settings
-from keras_lfm.classes import UNKNOWN
+from keras_lfm.common.classes import UNKNOWN
 from keras_lfm.metrics import choose_threshold, decide, score
 from keras_lfm.text.sources import ENGLISH
 from keras_lfm.training.split import align, split_examples

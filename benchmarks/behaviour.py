@@ -19,7 +19,7 @@ import numpy as np
 
 import keras_lfm
 from keras_lfm import AspectClassifier, Examples
-from keras_lfm.classes import NEGATIVE, NIL, POSITIVE
+from keras_lfm.common.classes import NEGATIVE, NIL, POSITIVE
 
 Figures = dict[str, float]
 

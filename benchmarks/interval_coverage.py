@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import keras_lfm
 from keras_lfm import AspectClassifier, Examples
-from keras_lfm.classes import NEGATIVE, NIL, UNKNOWN
+from keras_lfm.common.classes import NEGATIVE, NIL, UNKNOWN
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.reports import Summary, summarize
 

@@ -29,7 +29,7 @@ import numpy as np
 import psutil
 
 import keras_lfm
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving.prediction import Prediction
 from keras_lfm.serving.servable import find_version, load_servable
 from keras_lfm.serving.settings import MAX_BODY_BYTES

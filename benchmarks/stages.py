@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import keras_lfm
-from keras_lfm.runner import PRECISIONS
+from keras_lfm.classifier.runner import PRECISIONS
 from keras_lfm.scoring.kernels.arrays import aligned_empty
 from keras_lfm.scoring.kernels.ngrams import NGramReader
 from keras_lfm.scoring.scorer import Scorer

@@ -12,7 +12,7 @@ import datetime
 import numpy as np
 
 import keras_lfm
-from keras_lfm.classes import NEGATIVE, UNKNOWN
+from keras_lfm.common.classes import NEGATIVE, UNKNOWN
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.metrics.differences import find_changes
 from keras_lfm.metrics.intervals import Counts

@@ -6,7 +6,8 @@ Importing this package does not import Keras: each name is loaded when it is fir
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.registration import register_layers_with_keras
 from keras_lfm.errors import (
     DataError,
     DownloadError,
@@ -15,7 +16,6 @@ from keras_lfm.errors import (
     ModelError,
     SettingsError,
 )
-from keras_lfm.registration import register_layers_with_keras
 from keras_lfm.version import __version__
 
 if TYPE_CHECKING:

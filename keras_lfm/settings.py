@@ -12,8 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from keras_lfm import options
-from keras_lfm.checks import check_choice, check_chunks, check_flag, check_integer, check_number
+from keras_lfm.common import options
+from keras_lfm.common.checks import (
+    check_choice,
+    check_chunks,
+    check_flag,
+    check_integer,
+    check_number,
+)
 from keras_lfm.errors import SettingsError
 
 

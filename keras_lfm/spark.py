@@ -15,17 +15,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from keras_lfm.checks import check_flag
-from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.classifier import AspectClassifier, ModelLike, load
+from keras_lfm.classifier.verdicts import find_unread, judge_answers
+from keras_lfm.common.checks import check_flag
+from keras_lfm.common.classes import CLASSES, NIL
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.data.answers import Answers
 from keras_lfm.errors import DataError, MissingExtraError, ModelError, SettingsError
 from keras_lfm.extras import require
 from keras_lfm.files.table import free_names
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.messages import listing, quote
 from keras_lfm.storage.metadata import FILE_NAME, read_metadata
-from keras_lfm.verdicts import find_unread, judge_answers
 from keras_lfm.workflows.predict_file import Extras, added_columns, name_columns
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import numpy as np
 from generate import OVERALL, TOPICS, Verdicts, opinion, word_in_context, written_opinions
 
 from keras_lfm import CLASSES, Examples, read_examples
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
 from keras_lfm.text.segments import split_segments
 
 ANYTHING = "anything"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from teachers import Outputs
 
 from keras_lfm import Examples
-from keras_lfm.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE
+from keras_lfm.common.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.segments import split_segments
 from keras_lfm.text.tokenizer import Ids

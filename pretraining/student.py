@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keras_lfm import Settings
+from keras_lfm.common.options import KERNEL_SIZES
 from keras_lfm.layers import (
     AspectHead,
     ChunkMerge,
@@ -20,7 +21,6 @@ from keras_lfm.layers import (
     SubspaceChunk,
 )
 from keras_lfm.models.pretrained import overwrite
-from keras_lfm.options import KERNEL_SIZES
 from keras_lfm.text.presets import Preset
 
 NUM_KERNELS = 48

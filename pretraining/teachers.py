@@ -15,7 +15,7 @@ from corpus import Corpus
 from numpy.typing import NDArray
 
 from keras_lfm import Distillation, Examples
-from keras_lfm.classes import NEGATIVE, NEUTRAL, POSITIVE
+from keras_lfm.common.classes import NEGATIVE, NEUTRAL, POSITIVE
 from keras_lfm.workflows.distill.fine_tuning import fine_tune
 from keras_lfm.workflows.distill.teacher import Teacher
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from keras_lfm import AspectClassifier, DataError, SettingsError
 from keras_lfm.classifier import as_classifier
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from tests.tiny import TINY, tiny_texts_and_labels
 
 

@@ -15,9 +15,7 @@ ORDER = [
     "spark",
     "workflows serving",
     "reports",
-    "verdicts",
     "classifier",
-    "runner",
     "export",
     "training scoring",
     "storage",
@@ -26,9 +24,8 @@ ORDER = [
     "text metrics",
     "settings",
     "files",
-    "checks extras",
-    "limits",
-    "classes errors messages options registration version",
+    "common extras",
+    "errors version",
 ]
 LEVEL = {part: level for level, line in enumerate(ORDER) for part in line.split()}
 FRAMEWORKS = {"keras", "keras_tuner", "tensorflow", "jax", "torch"}

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_lfm
-from keras_lfm.options import VARIANTS
+from keras_lfm.common.options import VARIANTS
 from tests.other_backend import answers_of, save_networks
 
 ROOT = Path(__file__).parents[1]

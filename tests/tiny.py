@@ -2,8 +2,8 @@
 
 from itertools import product
 
+from keras_lfm.common.options import VARIANTS
 from keras_lfm.data import examples_from_dicts
-from keras_lfm.options import VARIANTS
 
 TINY = {
     "embeddings": "none",

@@ -21,7 +21,7 @@ from ablation_plan import RECIPE, Experiment, all_experiments
 from ablation_report import tables
 
 import keras_lfm
-from keras_lfm.classes import NEGATIVE, NEUTRAL, POSITIVE, UNKNOWN
+from keras_lfm.common.classes import NEGATIVE, NEUTRAL, POSITIVE, UNKNOWN
 from keras_lfm.data.examples import Labels
 from keras_lfm.metrics import decide, score
 from keras_lfm.training.corpus import Corpus, prepare_corpus

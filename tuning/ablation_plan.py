@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from keras_lfm import Settings, options
+from keras_lfm import Settings
+from keras_lfm.common import options
 
 RECIPE = Settings(refit=False)
 

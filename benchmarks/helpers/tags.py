@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NIL, POSITIVE
+from keras_lfm.common.classes import CLASSES, NIL, POSITIVE
 
 POLARITIES = len(CLASSES) - POSITIVE
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from keras_lfm.cli import flags
 from keras_lfm.cli.summarize import add_describing, describing, print_answers
+from keras_lfm.common.messages import logger
 from keras_lfm.data.label_sheet import CHECKED_COLUMN
-from keras_lfm.messages import logger
 from keras_lfm.workflows.analyze import ASPECTS, CHECK, SUMMARY, analyze
 
 

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from keras_lfm.cli import flags
 from keras_lfm.cli.evaluate import add_include_seen
 from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
+from keras_lfm.common.messages import counted, listing, logger, quote
 from keras_lfm.data.reading import read_data
 from keras_lfm.files.writing import check_target
-from keras_lfm.messages import counted, listing, logger, quote
 from keras_lfm.metrics.intervals import percent
 from keras_lfm.workflows.compare import Comparison, Difference, compare
 

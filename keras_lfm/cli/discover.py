@@ -3,7 +3,7 @@
 import argparse
 
 from keras_lfm.cli import flags
-from keras_lfm.messages import logger
+from keras_lfm.common.messages import logger
 from keras_lfm.workflows.discover import ASPECT_COUNT, discover
 
 

@@ -5,8 +5,8 @@ import json
 
 import keras_lfm
 from keras_lfm.cli import flags
+from keras_lfm.common.messages import logger
 from keras_lfm.export import EXPORTS
-from keras_lfm.messages import logger
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

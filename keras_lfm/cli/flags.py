@@ -10,7 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from keras_lfm.checks import check_choice
+from keras_lfm.common.checks import check_choice
 from keras_lfm.data.options import ReadOptions, each_of
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.extras import require

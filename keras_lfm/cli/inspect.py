@@ -7,13 +7,13 @@ from typing import Any
 
 from keras_lfm.cli import flags
 from keras_lfm.cli.printing import print_table, printable
+from keras_lfm.common.messages import counted
 from keras_lfm.data import Examples, counts
 from keras_lfm.data.answers import describe_left_out
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import NoLabelsError, read_labelled
 from keras_lfm.data.reviews import read_reviews
 from keras_lfm.errors import DataError
-from keras_lfm.messages import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

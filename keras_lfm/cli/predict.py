@@ -2,10 +2,10 @@
 
 import argparse
 
+from keras_lfm.classifier.runner import PRECISIONS
 from keras_lfm.cli import flags
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.files.writing import STANDARD_OUTPUT
-from keras_lfm.messages import counted, logger
-from keras_lfm.runner import PRECISIONS
 from keras_lfm.workflows.predict_file import predict_file
 
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from keras_lfm.messages import logger
+from keras_lfm.common.messages import logger
 from keras_lfm.metrics import Estimate, Scores
 from keras_lfm.metrics.intervals import percent
 from keras_lfm.metrics.scores import agreement_warning

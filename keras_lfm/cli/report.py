@@ -5,13 +5,13 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from keras_lfm.checks import check_integer
 from keras_lfm.cli import flags
 from keras_lfm.cli.evaluate import add_include_seen
 from keras_lfm.cli.printing import Cell, as_agreement, print_breakdown
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.data.reading import read_data
 from keras_lfm.files.writing import check_target
-from keras_lfm.messages import counted, logger
 from keras_lfm.reports.assessment import DISAGREEMENTS, Quality, assess
 
 

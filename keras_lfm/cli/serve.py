@@ -3,9 +3,9 @@
 import argparse
 import os
 
+from keras_lfm.classifier.runner import PRECISIONS
 from keras_lfm.cli import flags
 from keras_lfm.extras import require
-from keras_lfm.runner import PRECISIONS
 from keras_lfm.serving.settings import TOKEN_VARIABLE, ServerSettings
 
 

@@ -2,8 +2,8 @@
 
 import argparse
 
-from keras_lfm.checks import check_integer
 from keras_lfm.cli import flags
+from keras_lfm.common.checks import check_integer
 from keras_lfm.workflows.suggest import suggest_file
 
 

@@ -5,9 +5,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from keras_lfm.checks import check_choice
 from keras_lfm.cli import flags
 from keras_lfm.cli.printing import Cell, print_table, printable
+from keras_lfm.common.checks import check_choice
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.data import Examples
 from keras_lfm.data.answers import describe_left_out
 from keras_lfm.data.dates import DATE_ORDERS
@@ -16,7 +17,6 @@ from keras_lfm.data.reading import read_data
 from keras_lfm.data.reviews import PERIODS
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.writing import check_target
-from keras_lfm.messages import counted, logger
 from keras_lfm.metrics import RATES, Estimate
 from keras_lfm.metrics.intervals import percent
 from keras_lfm.reports import Slice

@@ -5,11 +5,11 @@ import json
 from dataclasses import asdict
 
 import keras_lfm
-from keras_lfm.checks import check_number
 from keras_lfm.cli import flags
 from keras_lfm.cli.evaluate import add_include_seen
+from keras_lfm.common.checks import check_number
+from keras_lfm.common.messages import logger
 from keras_lfm.data.reading import read_data
-from keras_lfm.messages import logger
 from keras_lfm.workflows.arguments import check_out
 
 

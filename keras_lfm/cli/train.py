@@ -8,11 +8,11 @@ import keras_lfm
 from keras_lfm.cli import flags
 from keras_lfm.cli.inspect import short_summary
 from keras_lfm.cli.printing import print_scores
+from keras_lfm.common.messages import listing, logger
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_data
 from keras_lfm.errors import SettingsError
-from keras_lfm.messages import listing, logger
 from keras_lfm.settings import Settings
 from keras_lfm.workflows.arguments import check_out
 from keras_lfm.workflows.descriptions import train_from_descriptions

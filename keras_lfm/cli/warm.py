@@ -2,7 +2,7 @@
 
 import argparse
 
-from keras_lfm.messages import logger
+from keras_lfm.common.messages import logger
 from keras_lfm.workflows.warm import warm_cache
 
 

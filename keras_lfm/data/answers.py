@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
+from keras_lfm.common.messages import counted, listing, logger, quote
 from keras_lfm.data import names
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.own_words import Habits, own_words
@@ -14,7 +15,6 @@ from keras_lfm.data.sources import open_rows
 from keras_lfm.data.texts import BadCells, read_texts, tidy_texts
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.table import Table, TableStream, holds_only_texts
-from keras_lfm.messages import counted, listing, logger, quote
 
 NO_ANSWER, OTHER_LANGUAGE, COPY = "no answer", "other language", "copy"
 SEPARATOR = "\n\n"

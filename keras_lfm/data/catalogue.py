@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import DataError, DownloadError
 from keras_lfm.files.download import download
-from keras_lfm.messages import logger
 
 FILE_HOST = "https://raw.githubusercontent.com"
 MAX_UNPACKED_BYTES = 64 << 20

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import NIL
+from keras_lfm.common.classes import NIL
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.labels import LABEL_NAMES
 

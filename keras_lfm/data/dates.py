@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from keras_lfm.checks import check_choice
+from keras_lfm.common.checks import check_choice
+from keras_lfm.common.messages import logger, quote
 from keras_lfm.data.texts import BadCells
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, cell_text
-from keras_lfm.messages import logger, quote
 
 DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown"})

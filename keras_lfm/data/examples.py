@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_lfm.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
 

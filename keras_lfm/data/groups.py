@@ -7,10 +7,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.data.names import tidy_name
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, cell_text, match_key
-from keras_lfm.messages import listing, quote
 
 BLANK_GROUP = "(blank)"
 MAX_GROUPS = 1_000

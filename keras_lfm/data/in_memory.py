@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.data.examples import Examples, Opinion
 from keras_lfm.data.labels import LabelMap, same_spellings
 from keras_lfm.data.texts import BadCells
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, cell_text
-from keras_lfm.messages import listing, quote
 
 
 def examples_from_dicts(texts: Iterable[str], dicts: Iterable[Mapping[str, Any]]) -> Examples:

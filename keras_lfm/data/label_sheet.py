@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from keras_lfm.classes import CLASSES, NIL
+from keras_lfm.common.classes import CLASSES, NIL
+from keras_lfm.common.messages import counted, listing, logger, quote
 from keras_lfm.data.examples import LABELLED_BY_COLUMN
 from keras_lfm.data.labels import LABEL_NAMES, UNKNOWN_CELL, LabelMap, label_key
 from keras_lfm.data.options import ReadOptions
@@ -14,7 +15,6 @@ from keras_lfm.data.texts import BadCells
 from keras_lfm.files import writing
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Table, free_names, match_key
-from keras_lfm.messages import counted, listing, logger, quote
 
 CHECKED_COLUMN = "checked_by_person"
 """The column in which a person vouches for a row's guesses. Until then they are unknown."""

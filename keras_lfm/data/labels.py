@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.data.examples import MAX_ASPECTS, Labels, Opinion
 from keras_lfm.data.names import tidy_name
 from keras_lfm.data.options import split_pairs
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.messages import listing, quote
 
 POLARITIES = (POSITIVE, NEGATIVE, NEUTRAL)
 UNKNOWN_CELL = "?"

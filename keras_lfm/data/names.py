@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 
 PREDICTION_PREFIX = "pred_"
 PROBABILITY_PREFIX = "prob_"

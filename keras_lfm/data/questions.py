@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
+from keras_lfm.common.messages import quote
 from keras_lfm.data import names
 from keras_lfm.data.options import ReadOptions, each_of
 from keras_lfm.data.texts import find_text_column, is_reply_name
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.table import Table, match_key
-from keras_lfm.messages import quote
 
 Leaning = Literal["plain", "pros", "cons"]
 

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from keras_lfm.common.messages import logger, quote
 from keras_lfm.data.dates import NO_VALUE
 from keras_lfm.data.texts import BadCells
 from keras_lfm.files.table import Table, match_key
-from keras_lfm.messages import logger, quote
 
 _SPELLED = {"zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "ten": 10}
 _SPELLED_NUMBER = re.compile(rf"\b({'|'.join(_SPELLED)})\b")

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keras_lfm.classes import UNKNOWN
+from keras_lfm.common.classes import UNKNOWN
+from keras_lfm.common.messages import listing, logger
 from keras_lfm.data import layouts
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.in_memory import table_from_frame
@@ -22,7 +23,6 @@ from keras_lfm.data.sources import names_texts, open_file, open_rows, read_sheet
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.formats import is_xml
 from keras_lfm.files.table import TableStream, match_key
-from keras_lfm.messages import listing, logger
 
 Facts = dict[str, Any]
 

@@ -7,7 +7,8 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from keras_lfm.checks import check_choice
+from keras_lfm.common.checks import check_choice
+from keras_lfm.common.messages import counted, listing
 from keras_lfm.data import names
 from keras_lfm.data.answers import (
     COPY,
@@ -24,7 +25,6 @@ from keras_lfm.data.ratings import read_ratings
 from keras_lfm.data.texts import record_rows
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, listing
 
 PERIODS = ("week", "month", "quarter", "year")
 

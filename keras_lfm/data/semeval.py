@@ -10,14 +10,14 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from keras_lfm.classes import CLASSES, UNKNOWN
+from keras_lfm.common.classes import CLASSES, UNKNOWN
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.messages import logger
 from keras_lfm.data.examples import Examples, Opinion
 from keras_lfm.data.labels import POLARITIES, check_aspect_names
 from keras_lfm.errors import DataError
 from keras_lfm.files.options import FileOptions
 from keras_lfm.files.source import Source, Text
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.messages import logger
 
 MAX_DEPTH = 32
 """The format nests six elements deep."""

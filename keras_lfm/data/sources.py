@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from keras_lfm.common.messages import listing, logger
 from keras_lfm.data import catalogue, names
 from keras_lfm.data.in_memory import table_from_frame
 from keras_lfm.data.options import ReadOptions, each_of
@@ -16,7 +17,6 @@ from keras_lfm.errors import DataError
 from keras_lfm.files.formats import is_xml, read_tables
 from keras_lfm.files.source import STANDARD_INPUT, Source, open_source
 from keras_lfm.files.table import Table, TableStream, free_names, match_key
-from keras_lfm.messages import listing, logger
 
 Location = str | os.PathLike[str]
 

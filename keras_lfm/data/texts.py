@@ -5,12 +5,12 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.messages import counted, listing, quote
 from keras_lfm.data import names
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, TableStream, cell_text, match_key, unescape_formula
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.messages import counted, listing, quote
 
 _SAMPLE_ROWS = 500
 _CLEAR_LEAD = 3

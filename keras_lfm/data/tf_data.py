@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.data.examples import Examples
 from keras_lfm.errors import DataError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 MAX_RECORDS = 10_000_000
 _READ_BATCH_SIZE = 1024

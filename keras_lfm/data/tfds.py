@@ -20,7 +20,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 from keras_lfm.data import catalogue
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.reading import read_examples

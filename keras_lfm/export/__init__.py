@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from keras_lfm.checks import check_choice
+from keras_lfm.common.checks import check_choice
 from keras_lfm.errors import ModelError
 from keras_lfm.export import convert
 from keras_lfm.extras import require

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.export import unicode_tables
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.text.spelling import RULES
 from keras_lfm.text.tokenizer import CONTINUATION, UNKNOWN_TOKEN, Tokenizer, WordSplitter
 

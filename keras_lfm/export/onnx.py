@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 from keras_lfm.export import check
 from keras_lfm.storage.folder import TOKENIZER_FILE, Trained
 from keras_lfm.text import Tokenizer

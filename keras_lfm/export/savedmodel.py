@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE
+from keras_lfm.common.classes import CLASSES, NEGATIVE, NIL, POSITIVE
 from keras_lfm.export import check
 from keras_lfm.export.graph_tokenizer import GraphTokenizer
 from keras_lfm.layers import Segments

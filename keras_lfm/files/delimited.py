@@ -11,7 +11,8 @@ from itertools import chain, islice, repeat
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
-from keras_lfm import limits
+from keras_lfm.common import limits
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.files import grid
 from keras_lfm.files.grid import BadRow, NumberedRows, Row
 from keras_lfm.files.header import Rows, are_words, filled, find_header
@@ -26,7 +27,6 @@ from keras_lfm.files.table import (
     encode,
     peek,
 )
-from keras_lfm.messages import counted, logger
 
 Parse = Callable[[list[str], bool], tuple[list[Row], int]]
 """From lines, and whether they are the last, to records and the number of lines that they take."""

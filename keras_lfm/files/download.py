@@ -6,8 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import DownloadError
-from keras_lfm.messages import logger
 
 SILENCE_LIMIT_SECONDS = 20.0
 

@@ -12,6 +12,8 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
+from keras_lfm.common.limits import check_cell_count, check_sheet_size, check_unpacked_size
+from keras_lfm.common.messages import Tally, listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid
 from keras_lfm.files.options import FileOptions, WriteOptions
@@ -25,8 +27,6 @@ from keras_lfm.files.table import (
     match_key,
     peek,
 )
-from keras_lfm.limits import check_cell_count, check_sheet_size, check_unpacked_size
-from keras_lfm.messages import Tally, listing, quote
 
 SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")
 MAX_ROWS = 1_048_576

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from keras_lfm.checks import check_integer
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.messages import Tally, listing
 from keras_lfm.errors import DataError
 from keras_lfm.files import table
 from keras_lfm.files.header import Header, Rows, filled, find_header
 from keras_lfm.files.options import FileOptions
 from keras_lfm.files.source import UNDECODABLE, Source, Text
 from keras_lfm.files.table import Table, TableStream, cell_text
-from keras_lfm.messages import Tally, listing
 
 Row = Sequence[Any]
 NumberedRows = tuple[Sequence[Any], Sequence[int]]

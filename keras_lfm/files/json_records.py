@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
-from keras_lfm import limits
+from keras_lfm.common import limits
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.errors import DataError
 from keras_lfm.files import grid, table
 from keras_lfm.files.grid import BadRow, NumberedRows, ReadRows
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.source import UNDECODABLE, Text
 from keras_lfm.files.table import Table, TableStream, cell_text, encode
-from keras_lfm.messages import listing, quote
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 _HAS_DIGIT = re.compile(r"\d").search

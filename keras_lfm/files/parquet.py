@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
+from keras_lfm.common.limits import check_unpacked_size
 from keras_lfm.errors import DataError
 from keras_lfm.files import source as sources
 from keras_lfm.files import table
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.source import Source
 from keras_lfm.files.table import Probabilities, Table, TableStream, cell_text, encode
-from keras_lfm.limits import check_unpacked_size
 
 _ROWS_READ = 1024
 _BYTES_READ = 2**26

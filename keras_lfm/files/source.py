@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 from zipfile import BadZipFile, ZipFile
 
-from keras_lfm import limits
+from keras_lfm.common import limits
+from keras_lfm.common.messages import listing, logger, quote
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.options import FileOptions
-from keras_lfm.messages import listing, logger, quote
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 2**20

@@ -14,9 +14,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS, check_cell_count
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.errors import DataError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS, check_cell_count
-from keras_lfm.messages import listing, quote
 
 BATCH_ROWS = 16_384
 BATCH_CELLS = 500_000

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_lfm.checks import check_flag
-from keras_lfm.classes import CLASSES, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.checks import check_flag
+from keras_lfm.common.classes import CLASSES, NIL, POSITIVE, UNKNOWN
 from keras_lfm.errors import SettingsError
 from keras_lfm.layers.common import Tensor
 

@@ -4,8 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.classes import CLASSES
 from keras_lfm.layers.common import (
     Initializer,
     Regularizer,

@@ -4,7 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.checks import check_choice
+from keras_lfm.common.checks import check_choice
+from keras_lfm.common.options import DECODERS, MERGES
 from keras_lfm.errors import SettingsError
 from keras_lfm.layers.common import (
     Initializer,
@@ -17,7 +18,6 @@ from keras_lfm.layers.common import (
     get_activation,
     known_sizes,
 )
-from keras_lfm.options import DECODERS, MERGES
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")

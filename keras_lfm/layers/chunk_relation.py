@@ -4,7 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.checks import check_choice
+from keras_lfm.common.checks import check_choice
+from keras_lfm.common.options import PAIRINGS, RELATIONS
 from keras_lfm.errors import SettingsError
 from keras_lfm.layers.common import (
     Initializer,
@@ -17,7 +18,6 @@ from keras_lfm.layers.common import (
     known_sizes,
     softmax,
 )
-from keras_lfm.options import PAIRINGS, RELATIONS
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")

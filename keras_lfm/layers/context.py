@@ -4,7 +4,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_lfm.checks import check_integer
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.options import CONTEXT_UNITS
 from keras_lfm.layers.common import (
     Initializer,
     Regularizer,
@@ -17,7 +18,6 @@ from keras_lfm.layers.common import (
     only,
     shifted,
 )
-from keras_lfm.options import CONTEXT_UNITS
 from keras_lfm.text.segments import LONGEST_SEGMENT
 
 

@@ -4,7 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.checks import check_integer
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.options import KERNEL_SIZES
 from keras_lfm.errors import SettingsError
 from keras_lfm.layers.common import (
     Initializer,
@@ -19,7 +20,6 @@ from keras_lfm.layers.common import (
     only,
     shifted,
 )
-from keras_lfm.options import KERNEL_SIZES
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")

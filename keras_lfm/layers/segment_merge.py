@@ -4,7 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.classes import NIL, POSITIVE
+from keras_lfm.common.classes import NIL, POSITIVE
 from keras_lfm.layers.common import Shape, Tensor, check_inputs, text_of_each_segment
 
 

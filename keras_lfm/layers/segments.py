@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.checks import check_integer
+from keras_lfm.common.checks import check_integer
 from keras_lfm.layers.common import Shape, Tensor, known_sizes, shifted
 from keras_lfm.text.segments import LONGEST_SEGMENT, MOST_FOREIGNNESS, Role
 

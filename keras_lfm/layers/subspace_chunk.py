@@ -4,7 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_lfm.checks import check_choice, check_chunks, check_integer
+from keras_lfm.common.checks import check_choice, check_chunks, check_integer
+from keras_lfm.common.options import PROJECTIONS
 from keras_lfm.layers.common import (
     Initializer,
     Regularizer,
@@ -14,7 +15,6 @@ from keras_lfm.layers.common import (
     WeightedLayer,
     known_sizes,
 )
-from keras_lfm.options import PROJECTIONS
 
 
 @keras.saving.register_keras_serializable(package="keras_lfm")

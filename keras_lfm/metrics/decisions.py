@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_lfm.checks import check_number
-from keras_lfm.classes import NEGATIVE, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.checks import check_number
+from keras_lfm.common.classes import NEGATIVE, NIL, POSITIVE, UNKNOWN
 from keras_lfm.errors import DataError
 from keras_lfm.metrics.intervals import proportion
 from keras_lfm.metrics.scores import Labels, micro_f1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, NEGATIVE, POSITIVE
+from keras_lfm.common.classes import CLASSES, NEGATIVE, POSITIVE
 from keras_lfm.metrics.intervals import (
     Counts,
     Estimates,

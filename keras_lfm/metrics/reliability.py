@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, POSITIVE, UNKNOWN
+from keras_lfm.common.classes import CLASSES, POSITIVE, UNKNOWN
 from keras_lfm.metrics.intervals import Estimate, proportion
 from keras_lfm.metrics.scores import Labels
 

@@ -8,8 +8,9 @@ import keras
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_lfm.checks import check_integer, check_number
-from keras_lfm.classes import UNKNOWN
+from keras_lfm.common.checks import check_integer, check_number
+from keras_lfm.common.classes import UNKNOWN
+from keras_lfm.common.options import KERNEL_SIZES
 from keras_lfm.errors import SettingsError
 from keras_lfm.layers import AspectHead, ChunkRelation, Context, NGramConv, SegmentMerge, Segments
 from keras_lfm.layers.aspect_model import AspectModel
@@ -18,7 +19,6 @@ from keras_lfm.layers.segment_merge import ByText
 from keras_lfm.models.pretrained import MAP_LAYERS, head_maps, load_preset
 from keras_lfm.models.tensorflow_probe import without_tensorflow_probe
 from keras_lfm.models.variants import VARIANTS, Block
-from keras_lfm.options import KERNEL_SIZES
 from keras_lfm.settings import ModelSettings
 from keras_lfm.text import Tokenizer, token_roles
 from keras_lfm.text.presets import Preset, read_preset

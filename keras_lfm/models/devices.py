@@ -2,8 +2,8 @@
 
 import keras
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import SettingsError
-from keras_lfm.messages import logger
 
 
 def use_all_devices() -> None:

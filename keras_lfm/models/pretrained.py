@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import NIL
+from keras_lfm.common.classes import NIL
 from keras_lfm.settings import ModelSettings, Settings
 from keras_lfm.text.presets import Preset, unit_length
 

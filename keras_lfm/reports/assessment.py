@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE, UNKNOWN
 from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier, leave_out_seen
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.classes import CLASSES, NEGATIVE, NIL, POSITIVE, UNKNOWN
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.errors import DataError

@@ -5,13 +5,14 @@ from itertools import compress
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, NEGATIVE, POSITIVE, UNKNOWN
 from keras_lfm.classifier import AspectClassifier
+from keras_lfm.classifier.verdicts import Verdicts
+from keras_lfm.common.classes import CLASSES, NEGATIVE, POSITIVE, UNKNOWN
+from keras_lfm.common.messages import counted, listing
 from keras_lfm.data import Examples
 from keras_lfm.data.fingerprints import Fingerprints, fingerprint
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
-from keras_lfm.messages import counted, listing
 from keras_lfm.metrics import (
     confusion_matrices,
     corrected_rates,
@@ -21,7 +22,6 @@ from keras_lfm.metrics import (
 from keras_lfm.metrics.intervals import Counts, Estimates
 from keras_lfm.reports.figures import Tally, with_any_aspect
 from keras_lfm.reports.slices import Slice, Slicing
-from keras_lfm.verdicts import Verdicts
 
 # The chance, over all aspects, that a truly random sample is doubted.
 _FALSE_ALARMS = 0.002

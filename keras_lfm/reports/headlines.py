@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
-from keras_lfm.messages import counted
+from keras_lfm.common.messages import counted
 from keras_lfm.reports.figures import Figures
 from keras_lfm.reports.findings import Finding, Trend
 from keras_lfm.reports.pages import share

@@ -9,15 +9,15 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.classifier import AspectClassifier
+from keras_lfm.classifier.verdicts import Verdicts, judge_answers
+from keras_lfm.common.classes import CLASSES, NIL
 from keras_lfm.data.answers import SEPARATOR, Answers
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.text.segments import split_sentences
 from keras_lfm.training.meter import Meter
-from keras_lfm.verdicts import Verdicts, judge_answers
 
 _REVIEWS_AT_ONCE = 2048
 # These only offer places to cut. A clause is chosen if the classifier gives it the verdict too.

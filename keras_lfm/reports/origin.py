@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import NEGATIVE
+from keras_lfm.common.classes import NEGATIVE
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.metrics.intervals import Counts
 from keras_lfm.reports.figures import Figures

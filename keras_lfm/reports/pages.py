@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.messages import counted
 from keras_lfm.files.writing import replacing
-from keras_lfm.messages import counted
 from keras_lfm.metrics.intervals import percent
 from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.version import __version__

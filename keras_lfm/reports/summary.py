@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_lfm.classes import NEGATIVE, NIL
 from keras_lfm.classifier import ModelLike, as_classifier, as_examples
+from keras_lfm.classifier.verdicts import judge
+from keras_lfm.common.classes import NEGATIVE, NIL
+from keras_lfm.common.messages import counted
 from keras_lfm.data.answers import describe_left_out
 from keras_lfm.data.reviews import Reviews, read_reviews
 from keras_lfm.errors import MissingExtraError, SettingsError
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Table
 from keras_lfm.files.writing import check_fits, check_target, write_table
-from keras_lfm.messages import counted
 from keras_lfm.metrics import RATES
 from keras_lfm.reports import headlines
 from keras_lfm.reports.checked_sample import CheckedSample
@@ -45,7 +46,6 @@ from keras_lfm.reports.slices import (
     spell_period,
 )
 from keras_lfm.reports.themes import Theme, find_themes
-from keras_lfm.verdicts import judge
 
 TABLE_SUFFIXES = (".csv", ".xlsx")
 SUMMARY_SUFFIXES = (".html", *TABLE_SUFFIXES)

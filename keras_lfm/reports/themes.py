@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from keras_lfm.classes import NEGATIVE
+from keras_lfm.common.classes import NEGATIVE
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.metrics.differences import find_changes
 from keras_lfm.metrics.intervals import Counts

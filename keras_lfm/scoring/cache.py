@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from keras_lfm.common.messages import logger
 from keras_lfm.files.atomic import take_lock, writing_file
 from keras_lfm.files.download import cache_folder
-from keras_lfm.messages import logger
 
 MAX_BYTES = 2 * 1024**3
 """Beyond this, the entries that have gone unused for longest are removed."""

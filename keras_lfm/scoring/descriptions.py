@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from keras_lfm.classes import NEUTRAL, NIL, POSITIVE
+from keras_lfm.common.classes import NEUTRAL, NIL, POSITIVE
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.subjects import english_reader
 from keras_lfm.text.presets import unit_length

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NEGATIVE, NIL, POSITIVE
+from keras_lfm.common.classes import CLASSES, NEGATIVE, NIL, POSITIVE
 from keras_lfm.metrics import decide
 from keras_lfm.scoring.engine import Engine, Floats
 from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase

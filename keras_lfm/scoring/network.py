@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.options import CONTEXT_UNITS, KERNEL_SIZES
+from keras_lfm.common.options import CONTEXT_UNITS, KERNEL_SIZES
 from keras_lfm.scoring.activations import ACTIVATIONS
 from keras_lfm.scoring.engine import Floats
 

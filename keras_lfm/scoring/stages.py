@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.general_blocks import GeneralBlocks
 from keras_lfm.scoring.kernels.arrays import aligned_empty

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from keras_lfm.options import KERNEL_SIZES
+from keras_lfm.common.options import KERNEL_SIZES
 from keras_lfm.scoring.encoder import make_encoder
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.arrays import aligned_empty

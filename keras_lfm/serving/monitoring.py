@@ -11,8 +11,8 @@ import prometheus_client as prometheus
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from keras_lfm.classes import CLASSES
-from keras_lfm.messages import logger
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.messages import logger
 from keras_lfm.serving.prediction import Prediction
 
 _ROUTES = ("/", "/predict", "/healthz", "/metrics", "/docs", "/openapi.json")

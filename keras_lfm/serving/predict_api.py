@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, field_validator
 
-from keras_lfm.classes import CLASSES
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.scoring.explanations import Phrase
 from keras_lfm.serving.batcher import Batcher
 from keras_lfm.serving.bodies import Body, JSONRoute, Refusal, as_batch

@@ -9,8 +9,8 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier
+from keras_lfm.common.classes import CLASSES, NIL
 from keras_lfm.errors import ModelError
 from keras_lfm.serving.prediction import Prediction, as_predictions, unknown_id_error
 from keras_lfm.storage import metadata

@@ -24,8 +24,8 @@ from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from keras_lfm.classifier import ModelLike
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import SettingsError
-from keras_lfm.messages import logger
 from keras_lfm.serving import settings as limits
 from keras_lfm.serving.app import create_app, create_model_app
 from keras_lfm.serving.monitoring import Metrics

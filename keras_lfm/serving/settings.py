@@ -6,7 +6,7 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from keras_lfm.checks import check_integer
+from keras_lfm.common.checks import check_integer
 from keras_lfm.errors import SettingsError
 
 TOKEN_VARIABLE = "KERAS_LFM_TOKEN"

@@ -12,9 +12,9 @@ import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import JSONResponse
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.errors import DataError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving.batcher import Batcher
 from keras_lfm.serving.bodies import Body, JSONRoute, as_batch, show_value
 from keras_lfm.serving.monitoring import note_verdicts

@@ -6,8 +6,8 @@ The hub's client does the waiting and retrying. A file in its cache is used with
 from pathlib import Path
 from typing import Any
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import DownloadError
-from keras_lfm.messages import logger
 
 REVISIONS = {
     "google-bert/bert-base-multilingual-cased": "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Set
 
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.errors import DataError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 
 def as_texts(texts: Iterable[str], *, start: int = 0) -> list[str]:

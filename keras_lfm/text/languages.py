@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.messages import logger
+from keras_lfm.common.messages import logger
 from keras_lfm.text.padding import Ids
 from keras_lfm.text.segments import MOST_FOREIGNNESS
 

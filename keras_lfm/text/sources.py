@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from keras_lfm.messages import logger
+from keras_lfm.common.messages import logger
 from keras_lfm.text.learned import learn_vocabulary
 from keras_lfm.text.multilingual import reduce_vocabulary
 from keras_lfm.text.presets import ENGLISH_PRESET, read_preset

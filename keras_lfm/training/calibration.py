@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.classes import CLASSES, NIL, POSITIVE, UNKNOWN
 from keras_lfm.data.examples import Labels
 from keras_lfm.metrics import choose_threshold, decide
 

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_lfm.classes import UNKNOWN
+from keras_lfm.common.classes import UNKNOWN
+from keras_lfm.common.messages import logger
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import SettingsError
-from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import Trained
 from keras_lfm.text import Vocabulary, load_vocabulary

@@ -8,11 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
+from keras_lfm.common.messages import logger
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.messages import logger
 from keras_lfm.metrics import choose_complaint_thresholds, decide, score
 from keras_lfm.models.build import compile_model
 from keras_lfm.models.inference import predict_ids

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NIL
+from keras_lfm.common.classes import CLASSES, NIL
 from keras_lfm.data.examples import Labels
 from keras_lfm.files.table import match_key
 from keras_lfm.training.targets import Targets

@@ -4,7 +4,7 @@ import math
 
 import keras
 
-from keras_lfm.messages import logger
+from keras_lfm.common.messages import logger
 from keras_lfm.models.pretrained import pretrained_weights
 from keras_lfm.settings import Settings
 from keras_lfm.training.corpus import Corpus

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
+from keras_lfm.common.messages import listing, logger
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
-from keras_lfm.messages import listing, logger
 
 _FEW_PAIRS = 30
 

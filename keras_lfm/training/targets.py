@@ -6,7 +6,7 @@ A true label is a one among zeros, and an unknown cell is all zeros, so it adds 
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NIL, POSITIVE
+from keras_lfm.common.classes import CLASSES, NIL, POSITIVE
 from keras_lfm.data.examples import Labels
 
 Targets = NDArray[np.float32]

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import UNKNOWN
+from keras_lfm.common.classes import UNKNOWN
 from keras_lfm.data.examples import Examples, Labels
 from keras_lfm.errors import SettingsError
 from keras_lfm.metrics import Scores, choose_threshold, decide, score

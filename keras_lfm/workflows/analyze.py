@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES, UNKNOWN
 from keras_lfm.classifier import AspectClassifier, load
+from keras_lfm.classifier.verdicts import find_unread, judge_answers
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.classes import CLASSES, UNKNOWN
+from keras_lfm.common.messages import logger
 from keras_lfm.data.answers import with_reading
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.fingerprints import fingerprint
@@ -27,10 +29,8 @@ from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.source import STANDARD_INPUT
 from keras_lfm.files.table import Table
 from keras_lfm.files.writing import check_target, replacing, reporting_faults
-from keras_lfm.messages import logger
 from keras_lfm.reports.summary import Summary, summarize
 from keras_lfm.storage.metadata import read_metadata
-from keras_lfm.verdicts import find_unread, judge_answers
 from keras_lfm.workflows.aspect_file import read_descriptions
 from keras_lfm.workflows.descriptions import (
     SAMPLE_SIZE,

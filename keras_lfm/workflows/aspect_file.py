@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.data import names
 from keras_lfm.data.examples import LABELLED_BY_COLUMN
 from keras_lfm.data.label_sheet import CHECKED_COLUMN
@@ -17,7 +18,6 @@ from keras_lfm.errors import DataError
 from keras_lfm.files.source import Text, open_source
 from keras_lfm.files.table import match_key
 from keras_lfm.files.writing import replacing
-from keras_lfm.messages import listing, quote
 
 MOST_ASPECTS = 250  # OpenAI allows a schema 1,000 enum values, and an aspect takes four.
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.classifier import (
     AspectClassifier,
     ModelLike,
@@ -17,12 +16,13 @@ from keras_lfm.classifier import (
     as_examples,
     leave_out_seen,
 )
+from keras_lfm.common.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.messages import listing
 from keras_lfm.data import Examples
 from keras_lfm.data.counts import FEW_LABELS
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
 from keras_lfm.files.writing import check_target
-from keras_lfm.messages import listing
 from keras_lfm.metrics import Estimate, bootstrap_difference
 from keras_lfm.metrics.scores import Labels, agreement_warning, micro_f1
 from keras_lfm.reports.assessment import break_down

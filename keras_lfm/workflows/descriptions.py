@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import NIL
 from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier, as_examples
+from keras_lfm.common.classes import NIL
+from keras_lfm.common.messages import counted, listing, logger
 from keras_lfm.data.examples import Examples, all_aspects
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.messages import counted, listing, logger
 from keras_lfm.settings import Settings
 from keras_lfm.text.segments import split_sentences
 from keras_lfm.text.spelling import respell

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from keras_lfm.checks import check_integer, check_number
+from keras_lfm.common.checks import check_integer, check_number
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import Error, SettingsError
 from keras_lfm.extras import require
-from keras_lfm.messages import logger
 
 OPENAI_URL = "https://api.openai.com/v1"
 KEY_VARIABLE = "KERAS_LFM_LLM_KEY"

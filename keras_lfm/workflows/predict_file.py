@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier
+from keras_lfm.classifier.verdicts import explain_answers, find_unread, judge_answers
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.classes import CLASSES, NIL
+from keras_lfm.common.messages import Tally, counted, listing, logger
 from keras_lfm.data.answers import (
     NO_ANSWER,
     OTHER_LANGUAGE,
@@ -40,9 +42,7 @@ from keras_lfm.errors import DataError
 from keras_lfm.files import parquet, writing
 from keras_lfm.files.options import WriteOptions
 from keras_lfm.files.table import Probabilities, Table, batch_slices, free_names
-from keras_lfm.messages import Tally, counted, listing, logger
 from keras_lfm.storage import metadata
-from keras_lfm.verdicts import explain_answers, find_unread, judge_answers
 from keras_lfm.version import __version__
 from keras_lfm.workflows.resuming import resuming
 

@@ -15,10 +15,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.atomic import take_lock
 from keras_lfm.files.writing import reporting_faults
-from keras_lfm.messages import logger
 
 _LONGEST_STEM = 48
 # A hash of the texts and the recipe, the answers' size, and a checksum that finds a torn record.

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.data.answers import NO_ANSWER, Answers, describe_left_out, open_answers
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, logger
 from keras_lfm.text.inputs import as_texts, check_column
 
 Texts = str | os.PathLike[str] | Iterable[str]

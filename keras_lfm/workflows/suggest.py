@@ -3,16 +3,16 @@
 import os
 from typing import Any
 
-from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import ModelLike, as_classifier
+from keras_lfm.classifier.verdicts import judge_answers
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.data.answers import NO_ANSWER, describe_left_out, open_answers, with_reading
 from keras_lfm.data.label_sheet import CHECKED_COLUMN, label_sheet, write_label_sheet
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
 from keras_lfm.files import writing
 from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, logger
-from keras_lfm.verdicts import judge_answers
 
 
 def suggest_file(

@@ -13,9 +13,9 @@ import pytest
 
 import keras_lfm
 from keras_lfm.cli.main import main
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.data import read_examples
 from keras_lfm.files import table as tables
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.scoring.explanations import Evidence, Explanation, Phrase
 from keras_lfm.workflows import predict_file
 from tests.cli.keyword_classifier import KeywordClassifier

@@ -1,6 +1,6 @@
 import pytest
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 from keras_lfm.data import read_examples
 
 

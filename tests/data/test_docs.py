@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.data.examples import MAX_ASPECTS
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
 LAYOUTS = re.findall(r"^### (.*?)\n.*?```(\w+)\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL)

@@ -7,7 +7,7 @@ import shlex
 import pandas as pd
 import pytest
 
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reading import read_data

@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_lfm.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.messages import logger
 from keras_lfm.data import catalogue
 from keras_lfm.data.semeval import MAX_DEPTH, read_semeval, read_semeval_texts
 from keras_lfm.errors import DataError, Error
 from keras_lfm.files.source import Source
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
-from keras_lfm.messages import logger
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 

@@ -10,11 +10,11 @@ import pytest
 import tensorflow_datasets as tfds
 
 import keras_lfm
-from keras_lfm.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.data import catalogue, read_examples
 from keras_lfm.data.tfds import FileBuilder, encode_batches, examples_from_dataset
 from keras_lfm.errors import DataError, SettingsError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 ASPECTS = ("service", "anecdotes/miscellaneous", "FOOD#QUALITY", "décor")
 TABLE = f"""text,{",".join(ASPECTS)}

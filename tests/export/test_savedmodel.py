@@ -9,10 +9,10 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from benchmarks.export_parity import AWKWARD, Group, compare_savedmodel
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.export import savedmodel as exporter
 from keras_lfm.export.savedmodel import WARMUP_FILE, predict_ragged
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.metrics import decide
 from keras_lfm.text.padding import MAX_BATCH_TOKENS
 

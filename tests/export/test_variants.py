@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 
-from keras_lfm import options
+from keras_lfm.common import options
 from keras_lfm.export import export_classifier
 from keras_lfm.export.check import as_matrix
 from keras_lfm.text import Tokenizer

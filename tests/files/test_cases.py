@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from keras_lfm import limits
+from keras_lfm.common import limits
 from keras_lfm.data.answers import open_answers
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.reviews import read_reviews

@@ -14,7 +14,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from keras_lfm import limits
+from keras_lfm.common import limits
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.data import read_examples
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.formats import read_tables
@@ -22,7 +23,6 @@ from keras_lfm.files.options import FileOptions, WriteOptions
 from keras_lfm.files.source import Source
 from keras_lfm.files.table import Table, match_key
 from keras_lfm.files.writing import refuse_existing, write_table
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 
 CASES = Path(__file__).parent / "cases"
 CSV = 'text,café,service\n"Très bon, mais lent",positive,negative\nNA,,neutral\n007,negative,\n'

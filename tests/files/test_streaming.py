@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from keras_lfm import limits
+from keras_lfm.common import limits
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.data import read_examples
 from keras_lfm.data.answers import open_answers, stream_texts
 from keras_lfm.data.options import ReadOptions
@@ -21,7 +22,6 @@ from keras_lfm.errors import DataError, Error
 from keras_lfm.files import parquet
 from keras_lfm.files import source as sources
 from keras_lfm.files.formats import read_tables
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
 from tests.files.messy_files import messy_file
 
 DETECT = ReadOptions(as_written=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from keras_lfm import options
+from keras_lfm.common import options
 from keras_lfm.layers import (
     AspectHead,
     ChunkMerge,

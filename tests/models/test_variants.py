@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_lfm import ModelSettings, options
+from keras_lfm import ModelSettings
+from keras_lfm.common import options
 from keras_lfm.layers.common import Seeds
 from keras_lfm.models.variants import VARIANTS, Block
 from keras_lfm.storage.network import named_weights

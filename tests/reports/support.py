@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_lfm import AspectClassifier, Evidence, Explanation, Phrase
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 
 KEYWORDS = {"tasty": (0, 1), "bland": (0, 2), "kind": (1, 1), "rude": (1, 2)}
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import keras_lfm
-from keras_lfm.runner import KerasEngine
+from keras_lfm.classifier.runner import KerasEngine
 from keras_lfm.scoring.evidence import choose_phrases, explain
 from keras_lfm.scoring.scorer import Scorer
 from tests.scoring.networks import network_of, random_model

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_lfm import options
+from keras_lfm.common import options
 from keras_lfm.scoring.activations import ACTIVATIONS
 from keras_lfm.scoring.network import read_network
 from keras_lfm.scoring.scorer import Scorer

@@ -17,7 +17,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_lfm
-from keras_lfm.runner import KerasEngine
+from keras_lfm.classifier.runner import KerasEngine
 from keras_lfm.scoring.scorer import Scorer
 from keras_lfm.storage.folder import save_folder
 

@@ -8,7 +8,7 @@ import pytest
 from google.protobuf.json_format import MessageToDict
 
 from keras_lfm import CLASSES
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving.servable import load_servable
 from keras_lfm.serving.settings import MAX_REQUEST_TEXTS
 from tests.serving.support import PREDICT, refusal, serving

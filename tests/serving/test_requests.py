@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.serving import settings as limits
 from keras_lfm.serving.predict_api import Answer
 from keras_lfm.serving.settings import MAX_BODY_BYTES, MAX_NESTING, MAX_REQUEST_TEXTS

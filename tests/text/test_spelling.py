@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.spelling import RULES, respell
 from keras_lfm.text.tokenizer import WordSplitter

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_lfm import DataError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.text import load_vocabulary
 from keras_lfm.text.inputs import as_texts
 from keras_lfm.text.learned import learn_vocabulary

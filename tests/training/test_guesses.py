@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import keras_lfm
-from keras_lfm.classes import NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.classes import NIL, POSITIVE, UNKNOWN
 from keras_lfm.training.corpus import prepare_corpus
 from keras_lfm.training.guesses import Guesses
 from keras_lfm.training.targets import as_targets

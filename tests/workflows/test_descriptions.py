@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import keras_lfm
-from keras_lfm.classes import CLASSES, NIL
 from keras_lfm.cli.main import main
+from keras_lfm.common.classes import CLASSES, NIL
 from keras_lfm.metrics import decide
 from keras_lfm.scoring.descriptions import match_descriptions
 from keras_lfm.training.guesses import THRESHOLD

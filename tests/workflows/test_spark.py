@@ -14,7 +14,7 @@ import pytest
 
 import keras_lfm
 from keras_lfm import CLASSES, DataError, MissingExtraError, ModelError, SettingsError
-from keras_lfm.limits import MAX_TEXT_CHARACTERS
+from keras_lfm.common.limits import MAX_TEXT_CHARACTERS
 from keras_lfm.spark import add_predictions
 from keras_lfm.workflows.predict_file import predict_file
 from tests.tiny import tiny_texts_and_labels

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
+from keras_lfm.common.messages import counted, listing, logger, quote
 from keras_lfm.data import label_sheet, names
 from keras_lfm.data.answers import SEPARATOR
 from keras_lfm.data.examples import Examples, Labels, Opinion, merge_labels, same_texts
@@ -30,7 +31,6 @@ from keras_lfm.data.options import ReadOptions, split_names
 from keras_lfm.data.texts import BadCells, read_texts, record_rows
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, listing, logger, quote
 
 Row = tuple[str, ...]
 """A row's cells of labels."""

@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from keras_lfm.classes import NIL
+from keras_lfm.common.classes import NIL
+from keras_lfm.common.messages import quote
 from keras_lfm.data import names
 from keras_lfm.data.labels import (
     GRADES,
@@ -19,7 +20,6 @@ from keras_lfm.data.labels import (
     likely_meaning,
 )
 from keras_lfm.files.table import cell_text
-from keras_lfm.messages import quote
 
 Pair = tuple[str, str]
 """An aspect's name and its label word."""

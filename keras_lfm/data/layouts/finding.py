@@ -6,6 +6,7 @@ import shlex
 import string
 from collections.abc import Collection, Sequence
 
+from keras_lfm.common.messages import listing, quote
 from keras_lfm.data import names
 from keras_lfm.data.labels import LabelMap, is_code, is_polarity_word, label_key
 from keras_lfm.data.layouts import kinds, label_studio
@@ -16,7 +17,6 @@ from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.texts import find_text_column, only_column
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.table import Table, match_key
-from keras_lfm.messages import listing, quote
 
 
 class NoLabelsError(DataError):

@@ -15,7 +15,8 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import NIL, UNKNOWN
+from keras_lfm.common.classes import NIL, UNKNOWN
+from keras_lfm.common.messages import counted, listing, logger, quote
 from keras_lfm.data import label_sheet
 from keras_lfm.data.examples import Examples, Labels
 from keras_lfm.data.labels import UNKNOWN_CELL, LabelMap
@@ -23,7 +24,6 @@ from keras_lfm.data.layouts import label_studio
 from keras_lfm.data.layouts.kinds import Layout
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files.table import Table, match_key
-from keras_lfm.messages import counted, listing, logger, quote
 
 Mask = NDArray[np.bool_]
 

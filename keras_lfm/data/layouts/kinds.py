@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from keras_lfm.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE, UNKNOWN
+from keras_lfm.common.messages import quote
 from keras_lfm.data import names
 from keras_lfm.data.labels import UNKNOWN_CELL, LabelMap, label_key
 from keras_lfm.data.layouts.cells import Entry, Pair, UnreadableCellError, read_entries, read_pairs
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table, match_key
-from keras_lfm.messages import quote
 
 QUADRUPLE = re.compile(r"-?\d+,-?\d+\s++(\S.{0,100}?)\s++([012])\s++-?\d+,-?\d+")
 CEBAB_SUFFIX = "_aspect_majority"

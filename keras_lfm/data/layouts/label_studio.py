@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.data.layouts import cells
 from keras_lfm.data.names import name_words
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.data.texts import find_text_column
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import Table
-from keras_lfm.messages import counted, logger
 
 _ANNOTATION_ID = "annotation_id"
 

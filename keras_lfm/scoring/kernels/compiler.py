@@ -19,7 +19,7 @@ from typing import Any
 import llvmlite.binding
 import numba
 
-from keras_lfm import options
+from keras_lfm.common import options
 from keras_lfm.scoring import cache
 from keras_lfm.scoring.first_use import FIRST_USE
 from keras_lfm.text import segments

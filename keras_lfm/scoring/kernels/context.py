@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.options import CONTEXT_UNITS
+from keras_lfm.common.options import CONTEXT_UNITS
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.arrays import aligned_empty, padded, round_up
 from keras_lfm.scoring.kernels.compiler import helper

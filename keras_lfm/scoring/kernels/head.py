@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE
+from keras_lfm.common.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE
 from keras_lfm.scoring.engine import Floats
 from keras_lfm.scoring.kernels.compiler import Kernel
 from keras_lfm.scoring.kernels.products import TILE, Matrix, multiply, pack

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import NIL, POSITIVE
+from keras_lfm.common.classes import NIL, POSITIVE
 from keras_lfm.scoring.kernels.compiler import Kernel
 from keras_lfm.text.padding import Ids, Offsets
 from keras_lfm.text.segments import LONGEST_SEGMENT, MOST_FOREIGNNESS, Role

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from keras_lfm.checks import check_integer
 from keras_lfm.classifier import AspectClassifier, ModelLike, as_classifier
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.messages import counted, listing, logger
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
 from keras_lfm.files.writing import STANDARD_OUTPUT, check_target
-from keras_lfm.messages import counted, listing, logger
 from keras_lfm.workflows.aspect_file import DraftAspect, one_line, write_draft
 from keras_lfm.workflows.llm import LLM, Chat, estimate_tokens, object_schema
 from keras_lfm.workflows.sampling import Texts, draw_sample

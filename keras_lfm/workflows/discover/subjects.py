@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from keras_lfm.messages import counted, logger
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.scoring.subjects import english_texts
 from keras_lfm.text.presets import unit_length
 from keras_lfm.text.segments import split_segments

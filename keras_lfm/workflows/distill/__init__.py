@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES
 from keras_lfm.classifier import AspectClassifier, as_examples, load
+from keras_lfm.common.classes import CLASSES
+from keras_lfm.common.messages import listing, logger
 from keras_lfm.data.answers import stream_texts
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import SettingsError
 from keras_lfm.extras import require
 from keras_lfm.files.table import match_key
-from keras_lfm.messages import listing, logger
 from keras_lfm.metrics import Scores
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import MODEL_FILE, save_folder

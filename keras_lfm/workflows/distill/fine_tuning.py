@@ -10,10 +10,10 @@ import numpy as np
 import torch
 import transformers
 
+from keras_lfm.common.messages import logger
 from keras_lfm.data.examples import Examples
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.atomic import writing_folder
-from keras_lfm.messages import logger
 from keras_lfm.text import hub
 from keras_lfm.text.sources import is_english
 from keras_lfm.training.meter import Meter

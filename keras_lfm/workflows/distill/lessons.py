@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
-from keras_lfm.classes import POSITIVE, UNKNOWN
+from keras_lfm.common.classes import POSITIVE, UNKNOWN
+from keras_lfm.common.messages import listing, logger
 from keras_lfm.data.examples import Examples
 from keras_lfm.data.fingerprints import Fingerprints, fingerprint
 from keras_lfm.errors import DataError
 from keras_lfm.files.table import match_key
-from keras_lfm.messages import listing, logger
 from keras_lfm.text import Vocabulary
 from keras_lfm.training.corpus import Corpus
 from keras_lfm.training.targets import Targets

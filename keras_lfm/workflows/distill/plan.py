@@ -7,7 +7,7 @@ from typing import Protocol
 
 from numpy.typing import ArrayLike
 
-from keras_lfm.checks import check_choice, check_integer, check_number
+from keras_lfm.common.checks import check_choice, check_integer, check_number
 from keras_lfm.errors import SettingsError
 
 ENGLISH_TEACHER = "sentence-transformers/all-MiniLM-L12-v2"

@@ -14,7 +14,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES
+from keras_lfm.common.classes import CLASSES
 from keras_lfm.errors import DownloadError, ModelError
 from keras_lfm.text import hub
 from keras_lfm.training.targets import Targets, join_targets

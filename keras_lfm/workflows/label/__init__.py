@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_lfm.checks import check_integer
-from keras_lfm.classes import CLASSES, NIL, UNKNOWN
 from keras_lfm.classifier import as_examples
+from keras_lfm.common.checks import check_integer
+from keras_lfm.common.classes import CLASSES, NIL, UNKNOWN
+from keras_lfm.common.messages import counted, listing, logger
 from keras_lfm.data import Examples, read_examples
 from keras_lfm.data.answers import with_reading
 from keras_lfm.data.examples import Labels
@@ -23,7 +24,6 @@ from keras_lfm.data.options import ReadOptions
 from keras_lfm.errors import DataError, SettingsError
 from keras_lfm.files import writing
 from keras_lfm.files.table import Table, match_key
-from keras_lfm.messages import counted, listing, logger
 from keras_lfm.metrics import Scores, score
 from keras_lfm.workflows.aspect_file import read_aspects
 from keras_lfm.workflows.label.answers import AnswerLog, ask_all, digest, why

@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from keras_lfm.common.messages import quote
 from keras_lfm.errors import SettingsError
 from keras_lfm.files.atomic import check_writable, take_lock
 from keras_lfm.files.writing import reporting_faults
-from keras_lfm.messages import quote
 from keras_lfm.training.meter import Meter
 from keras_lfm.workflows.label.prompt import Prompt
 from keras_lfm.workflows.llm import LLM, Chat, LLMError, RejectedError, Reply, UnavailableError

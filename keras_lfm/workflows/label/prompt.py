@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from keras_lfm.classes import CLASSES, UNKNOWN
+from keras_lfm.common.classes import CLASSES, UNKNOWN
 from keras_lfm.data.answers import SEPARATOR
 from keras_lfm.data.examples import Examples
 from keras_lfm.files.table import Table, match_key

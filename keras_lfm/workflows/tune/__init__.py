@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from keras_lfm.classifier import AspectClassifier, load
+from keras_lfm.common.messages import logger
 from keras_lfm.extras import require
-from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 from keras_lfm.storage.folder import save_folder
 from keras_lfm.workflows.arguments import check_out, read_corpus, take_options

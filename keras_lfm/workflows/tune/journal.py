@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import ModelError, SettingsError
 from keras_lfm.files.atomic import take_lock, writing_file
-from keras_lfm.messages import logger
 from keras_lfm.settings import Settings
 from keras_lfm.storage.metadata import FILE_NAME
 from keras_lfm.training.corpus import Corpus

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from keras_lfm import options
-from keras_lfm.checks import check_choice, check_integer, check_number
+from keras_lfm.common import options
+from keras_lfm.common.checks import check_choice, check_integer, check_number
 from keras_lfm.errors import SettingsError
 from keras_lfm.settings import Settings
 

@@ -18,8 +18,8 @@ import keras_tuner
 from keras_tuner import oracles
 from keras_tuner.engine.hyperparameters import Choice
 
+from keras_lfm.common.messages import logger
 from keras_lfm.errors import Error, SettingsError
-from keras_lfm.messages import logger
 from keras_lfm.workflows.tune.journal import Journal, Run, identify, open_journal
 from keras_lfm.workflows.tune.plan import SearchPlan, chief_address, is_chief, is_worker
 from keras_lfm.workflows.tune.results import Results

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.checks import check_choice, check_integer
-from keras_lfm.classes import CLASSES, NIL
+from keras_lfm.classifier.runner import PRECISIONS, Runner
+from keras_lfm.common.checks import check_choice, check_integer
+from keras_lfm.common.classes import CLASSES, NIL
+from keras_lfm.common.messages import counted, logger
 from keras_lfm.data import Examples, examples_from_dicts, read_examples
 from keras_lfm.data.fingerprints import fingerprint
 from keras_lfm.errors import DataError, ModelError, SettingsError
-from keras_lfm.messages import counted, logger
 from keras_lfm.metrics import ComplaintChoice, Scores, choose_complaint_thresholds, decide, score
-from keras_lfm.runner import PRECISIONS, Runner
 from keras_lfm.scoring.evidence import explain
 from keras_lfm.scoring.explanations import Explanation
 from keras_lfm.scoring.languages import in_other_language

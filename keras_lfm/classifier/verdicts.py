@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_lfm.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE
 from keras_lfm.classifier import AspectClassifier
+from keras_lfm.common.classes import CLASSES, NEGATIVE, NEUTRAL, NIL, POSITIVE
 from keras_lfm.data.answers import OTHER_LANGUAGE, SEPARATOR, Answers
 from keras_lfm.data.reviews import Reviews
 from keras_lfm.errors import DataError
