@@ -83,7 +83,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 3, "aspects": None}, "format_version 3, which is newer.*Upgrade"),
+        ({"format_version": 4, "aspects": None}, "format_version 4, which is newer.*Upgrade"),
         ({"format_version": "1"}, "damaged"),
         ({"aspects": "ab"}, "aspects must be a list"),
         ({"aspects": ["food"], "thresholds": [0.5]}, "names 1 aspects and predicts 2"),

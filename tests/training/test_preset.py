@@ -75,7 +75,7 @@ def test_by_default_the_context_and_the_block_are_pretrained_and_only_sentences_
     assert_array_equal(model.get_layer("context").input_bias.numpy(), weights["input_bias"])
     assert_array_equal(model.get_layer("block_0_merge").kernel.numpy(), weights["block_kernel"])
     ids = corpus.vocabulary.tokenizer(["tasty soup, but slow staff. Rude"])
-    assert run(model.get_layer("segments"), ids).tolist() == [[1] * 7 + [2]]
+    assert run(model.get_layer("segments"), ids).tolist() == [[1] * 8 + [2]]
     # The aspects' names alone tell which of them a word belongs to.
     mentions = 1 - run(model, corpus.vocabulary.tokenizer(["lasagne", "waitress"]))[..., 0]
     assert [corpus.train.aspects[best] for best in mentions.argmax(axis=1)] == ["food", "service"]
