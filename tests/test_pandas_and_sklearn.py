@@ -52,7 +52,9 @@ def test_the_column_of_texts_is_never_a_guess_between_two(classifier):
 
 def test_a_clone_has_the_settings_and_none_of_the_training(classifier):
     copy = clone(classifier)
-    assert copy.settings == classifier.settings
+    assert copy.get_params() == classifier.get_params()
+    # Training fills in what the settings leave open.
+    assert copy.settings.settled(num_kernels=8, context=False) == classifier.settings
     check_is_fitted(classifier)
     with pytest.raises(NotFittedError):
         check_is_fitted(copy)
