@@ -16,7 +16,7 @@ from keras_lfm.common.classes import NEGATIVE, NEUTRAL, NIL, POSITIVE
 from keras_lfm.text import Tokenizer
 from keras_lfm.text.segments import split_segments
 from keras_lfm.text.tokenizer import Ids
-from keras_lfm.training.targets import as_targets
+from keras_lfm.training.targets import as_targets, join_targets
 
 Batch = dict[str, NDArray[Any]]
 
@@ -187,15 +187,11 @@ class Lessons:
             gaps = [np.zeros((len(ids), *left.shape[1:]), left.dtype) for ids in (before, between)]
             return np.concatenate([gaps[0], left[:end], gaps[1], right])
 
-        nil = first.aspects[:, :POSITIVE] * second.aspects[:, :POSITIVE]
-        said = first.aspects[:, POSITIVE:] + second.aspects[:, POSITIVE:]
-        merged = np.hstack([nil, (1 - nil) * said / (said.sum(axis=1, keepdims=True) + 1e-9)])
-        is_known = (first.aspects + second.aspects).sum(axis=1, keepdims=True) > 1.5
         return Lesson(
             np.concatenate([before, first.ids[:end], between, second.ids]),
             spliced(first.states, second.states),
             spliced(first.polarities, second.polarities),
-            merged * is_known,
+            join_targets(np.stack([first.aspects, second.aspects])),
         )
 
     def _stacked(self, lessons: Sequence[Lesson]) -> Batch:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_lfm.metrics.intervals import Counts
+from keras_lfm.text.presets import unit_length
 
 _MOST_CLUSTERS, _FEWEST_MEMBERS = 10, 5
 _MOST_COMPARED = 2_000
@@ -119,7 +120,7 @@ def _directions(phrases: Sequence[str]) -> Vectors:
 
     vectors = subject_vectors(phrases)
     # Taking all of the mean away would scatter a theme that holds most of the complaints.
-    return _unit(vectors - 0.7 * vectors.mean(0))
+    return unit_length(vectors - 0.7 * vectors.mean(0))
 
 
 def _gather(
@@ -140,7 +141,7 @@ def _gather(
             break
         crowd = are_near[crowds.argmax()] > 0
         is_untried &= ~crowd
-        centre = _unit(vectors[seeds[crowd & is_free[seeds]]].mean(0))
+        centre = unit_length(vectors[seeds[crowd & is_free[seeds]]].mean(0))
         closeness = vectors @ centre
         is_member = is_free & (closeness >= _NEAR)
         counts = Counter(stem for own in compress(stems, is_member) for stem in own)
@@ -190,7 +191,3 @@ def _is_whole(run: Sequence[str]) -> bool:
     first, last = run[0], run[-1]
     starts = _stem(first) or first in _FIRST_WORDS or (first in _HELPERS and _NOT in run[1:2])
     return bool(starts) and (_stem(last) not in (None, _NOT) or last in _LAST_WORDS)
-
-
-def _unit(vectors: Vectors) -> Vectors:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_lfm.scoring.engine import Engine, Floats
+from keras_lfm.text.presets import unit_length
 from keras_lfm.text.tokenizer import Ids
 
 # Among all texts, the most different would be the outliers: other languages, noise.
@@ -31,8 +32,7 @@ def entropy(probabilities: Floats) -> Floats:
 def choose_varied(doubt: Floats, features: Floats, count: int) -> list[int]:
     """Take, in turn, the row with the most doubt times distance from the nearest one taken."""
     # Pooled features are never negative, so without centring all would point much the same way.
-    centred = features - features.mean(axis=0)
-    directions = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+    directions = unit_length(features - features.mean(axis=0))
     distance = np.ones(len(doubt), np.float32)
     chosen: list[int] = []
     for _ in range(min(count, len(doubt))):

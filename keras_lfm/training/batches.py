@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from numpy.typing import NDArray
 
 from keras_lfm.models.devices import shareable_rows
 from keras_lfm.text.padding import batch_rows, pad, plan_batches
@@ -28,7 +29,7 @@ class Batches:
         self._sequences, self._targets, self._join = sequences, targets, join
         self._batch_size = batch_size
         self._rng = np.random.default_rng(seed)
-        self._plan: list[tuple[list[Ids], Targets, int]] = []
+        self._plan: list[tuple[Sequence[Ids], Targets, NDArray[np.intp], int]] = []
         self._add_pass()
         self.steps_per_epoch = len(self._plan)
 
@@ -54,20 +55,18 @@ class Batches:
     def _batch(self, step: int) -> tuple[Ids, Targets]:
         while step >= len(self._plan):
             self._add_pass()
-        sequences, own, length = self._plan[step]
+        sequences, of_pass, indices, length = self._plan[step]
         # Rows that only fill the batch up are unknown, so they add nothing to the loss.
         wanted = batch_rows(length, self._batch_size)
         rows = shareable_rows(wanted)
         targets = np.zeros((rows, *self._targets.shape[1:]), np.float32)
         # The loss is a mean over the rows, of which more devices may need more.
-        targets[: len(own)] = own * (rows / wanted)
-        return pad(sequences, rows, length), targets
+        targets[: len(indices)] = of_pass[indices] * (rows / wanted)
+        return pad([sequences[index] for index in indices], rows, length), targets
 
     def _add_pass(self) -> None:
         sequences, targets = self._sequences, self._targets
         if self._join:
             sequences, targets = self._join(sequences, targets, self._rng)
-        self._plan += [
-            ([sequences[index] for index in indices], targets[indices], length)
-            for indices, length in plan_batches(sequences, self._batch_size, self._rng)
-        ]
+        batches = plan_batches(sequences, self._batch_size, self._rng)
+        self._plan += [(sequences, targets, *batch) for batch in batches]

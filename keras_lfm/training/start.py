@@ -63,11 +63,16 @@ def plain_network(model: keras.Model, corpus: Corpus, settings: Settings) -> ker
 
 def _build(corpus: Corpus, settings: Settings, has_maps: bool) -> keras.Model:
     settings = sized(settings, corpus)
-    vocabulary, aspects = corpus.vocabulary, len(corpus.train.aspects)
-    vectors, tokenizer = vocabulary.vectors, vocabulary.tokenizer
-    own: dict[str, Any] = {"has_maps": has_maps, "foreignness": corpus.foreignness}
     return build_network(
-        settings, None, aspects, vectors, settings.seed, tokenizer, corpus.preset, **own
+        settings,
+        None,
+        len(corpus.train.aspects),
+        corpus.vocabulary.vectors,
+        settings.seed,
+        corpus.vocabulary.tokenizer,
+        corpus.preset,
+        has_maps=has_maps,
+        foreignness=corpus.foreignness,
     )
 
 
